@@ -1,0 +1,38 @@
+package resources
+
+import (
+	"fmt"
+	"time"
+)
+
+// NodeType describes nodes that a cluster has or can launch.
+type NodeType struct {
+	Name string
+	// Resources and Labels are what the type declares. A real node may have
+	// more, unless Complete is set.
+	Resources Vector
+	Labels    Labels
+	// Absent names resources that the type is known to lack, such as a
+	// declared "CPU: 0", which a vector cannot hold.
+	Absent []string
+	// Complete says that the type's nodes have nothing that is not declared.
+	Complete bool
+
+	// Count nodes are up at the start; an autoscaler keeps between Min and Max.
+	Count, Min, Max int
+	// Boot is how long a node takes to join, and IdleTimeout how long an idle
+	// one is kept.
+	Boot, IdleTimeout time.Duration
+	// Head marks the type of Ray's head node.
+	Head bool
+}
+
+// NodeName returns the name of the type's nth node, counted from zero.
+func (t NodeType) NodeName(n int) string { return fmt.Sprintf("%s-%d", t.Name, n) }
+
+// Cluster is what a cluster file says.
+type Cluster struct {
+	Types []NodeType
+	// MaxWorkers bounds the nodes of all types but the head's; zero is no bound.
+	MaxWorkers int
+}
