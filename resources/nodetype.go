@@ -2,6 +2,8 @@ package resources
 
 import (
 	"fmt"
+	"maps"
+	"slices"
 	"time"
 )
 
@@ -12,6 +14,9 @@ type NodeType struct {
 	// more, unless Complete is set.
 	Resources Vector
 	Labels    Labels
+	// StartLabels are further labels that the type's nodes carry once they are
+	// up. Ray's autoscaler does not see them, so it launches no node for them.
+	StartLabels Labels
 	// Absent names resources that the type is known to lack, such as a
 	// declared "CPU: 0", which a vector cannot hold.
 	Absent []string
@@ -29,6 +34,25 @@ type NodeType struct {
 
 // NodeName returns the name of the type's nth node, counted from zero.
 func (t NodeType) NodeName(n int) string { return fmt.Sprintf("%s-%d", t.Name, n) }
+
+// NodeLabels returns the labels of a node of this type, in a new map.
+func (t NodeType) NodeLabels() Labels {
+	labels := make(Labels, len(t.StartLabels)+len(t.Labels))
+	maps.Copy(labels, t.StartLabels)
+	maps.Copy(labels, t.Labels)
+	return labels
+}
+
+// Knows reports whether Resources tells how much of a resource the type's nodes
+// have, be it none. A type that states its CPUs is taken to state its
+// accelerators too; whatever else it leaves out, a node may turn out to have.
+func (t NodeType) Knows(resource string) bool {
+	return t.Complete || t.declares(resource) || IsAccelerator(resource) && t.declares(CPU)
+}
+
+func (t NodeType) declares(resource string) bool {
+	return t.Resources.Get(resource) > 0 || slices.Contains(t.Absent, resource)
+}
 
 // Cluster is what a cluster file says.
 type Cluster struct {
