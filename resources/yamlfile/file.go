@@ -1,0 +1,131 @@
+// Package yamlfile reads YAML, and so JSON, that people wrote, and gives each
+// mistake its file, line and cause.
+//
+// A reader walks from a [File]'s documents down to the values it wants, then
+// asks [File.Err] once. A value that is missing or wrong reads as zero, and the
+// file remembers the first mistake:
+//
+//	item.Only("name", "count")
+//	name, count := item.Need("name").Text(), item.Get("count").Int(1)
+//	return name, count, file.Err()
+//
+// A scalar means what its reader asks for, however it was quoted: false and 90
+// are good labels, and "4" is a good number. Anchors and merge keys work.
+package yamlfile
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"strconv"
+	"strings"
+
+	"github.com/goccy/go-yaml"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+)
+
+// MaxSize bounds a file, in bytes.
+const MaxSize = 16 << 20
+
+// Error is a mistake in a file.
+type Error struct {
+	File  string
+	Line  int // from 1; zero if the mistake is about the whole file
+	Cause string
+}
+
+func (e *Error) Error() string {
+	if e.Line == 0 {
+		return printable(e.File + ": " + e.Cause)
+	}
+	return printable(fmt.Sprintf("%s:%d: %s", e.File, e.Line, e.Cause))
+}
+
+// printable escapes whatever a terminal would not show as text.
+func printable(text string) string {
+	var out strings.Builder
+	for _, r := range text {
+		if strconv.IsPrint(r) {
+			out.WriteRune(r)
+		} else {
+			out.WriteString(strings.Trim(strconv.QuoteRune(r), "'"))
+		}
+	}
+	return out.String()
+}
+
+// File is a parsed file, and the first mistake that its reader has met.
+type File struct {
+	// Documents are those that are not empty. There is at least one.
+	Documents []Value
+
+	name string
+	err  error
+}
+
+// Err returns the first mistake, as an [*Error], or nil.
+func (f *File) Err() error { return f.err }
+
+func (f *File) failf(line int, format string, args ...any) {
+	if f.err == nil {
+		f.err = &Error{f.name, line, fmt.Sprintf(format, args...)}
+	}
+}
+
+// Load reads and parses the file at path.
+func Load(path string) (*File, error) {
+	source, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer source.Close()
+	data, err := io.ReadAll(io.LimitReader(source, MaxSize+1))
+	if err != nil {
+		return nil, err
+	}
+	return Parse(path, data)
+}
+
+// Parse parses UTF-8, or UTF-16 with a byte order mark. Errors carry the name.
+func Parse(name string, data []byte) (*File, error) {
+	f := &File{name: name}
+	for _, tokens := range splitDocuments(f.text(data)) {
+		if root := f.parseDocument(tokens); root != nil {
+			f.Documents = append(f.Documents, Value{file: f, node: root, line: root.line})
+		}
+	}
+	if len(f.Documents) == 0 {
+		f.failf(0, "the file is empty")
+	}
+	if f.err != nil {
+		return nil, f.err
+	}
+	return f, nil
+}
+
+// The parser counts lines rightly only if they end in a line feed.
+var lineFeeds = strings.NewReplacer("\r\n", "\n", "\r", "\n")
+
+func (f *File) text(data []byte) string {
+	if len(data) > MaxSize {
+		f.failf(0, "the file is larger than the limit of %d MiB", MaxSize>>20)
+		return ""
+	}
+	text, _, err := transform.Bytes(unicode.BOMOverride(unicode.UTF8.NewDecoder()), data)
+	if err != nil || bytes.IndexByte(text, 0) >= 0 {
+		f.failf(0, "the file is not UTF-8 text")
+		return ""
+	}
+	return lineFeeds.Replace(string(text))
+}
+
+func (f *File) failSyntax(err error) {
+	if syntax, ok := errors.AsType[yaml.Error](err); ok && syntax.GetToken() != nil {
+		f.failf(syntax.GetToken().Position.Line, "not valid YAML: %.200s", syntax.GetMessage())
+	} else {
+		f.failf(0, "not valid YAML: %.200s", err)
+	}
+}
