@@ -42,7 +42,7 @@ func IsImplicit(name string) bool { return strings.HasPrefix(name, implicitPrefi
 
 // Format writes an amount for people: "2 CPU", "1.5 GiB memory".
 func Format(name string, units float64) string {
-	return FormatUnits(name, units) + " " + name
+	return FormatUnits(name, units) + " " + Printable(name)
 }
 
 // FormatUnits is [Format] without the resource's name.

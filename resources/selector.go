@@ -64,7 +64,7 @@ func (c Constraint) Expression() string {
 	return text
 }
 
-func (c Constraint) String() string { return c.Key + "=" + c.Expression() }
+func (c Constraint) String() string { return Printable(c.Key + "=" + c.Expression()) }
 
 // Selector is a set of constraints that must all hold. The empty one matches
 // every node.
