@@ -27,7 +27,7 @@ type typeList struct {
 func (l *typeList) add(at yamlfile.Value, t resources.NodeType) {
 	l.nodes += min(t.Count, MaxNodes+1)
 	switch {
-	case t.Name == "" || len(t.Name) > maxNameLength || strings.ContainsFunc(t.Name, unprintable):
+	case t.Name == "" || len(t.Name) > maxNameLength || strings.ContainsFunc(t.Name, unicode.IsControl):
 		at.Failf("a node type's name must be 1 to %d printable characters, not %.80q", maxNameLength, t.Name)
 	case l.lines[t.Name] != 0:
 		at.Failf("the name %q is already used on line %d", t.Name, l.lines[t.Name])
@@ -43,8 +43,6 @@ func (l *typeList) add(at yamlfile.Value, t resources.NodeType) {
 	t.Max = min(t.Max, MaxNodes)
 	l.types = append(l.types, withDefaults(t))
 }
-
-func unprintable(r rune) bool { return !unicode.IsPrint(r) }
 
 // withDefaults adds what Ray puts on a node unasked: the name of its group, and
 // its accelerator's model as both a label and a resource.

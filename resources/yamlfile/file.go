@@ -23,6 +23,7 @@ import (
 	"strings"
 
 	"github.com/goccy/go-yaml"
+	"github.com/goccy/go-yaml/token"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 )
@@ -122,10 +123,16 @@ func (f *File) text(data []byte) string {
 	return lineFeeds.Replace(string(text))
 }
 
-func (f *File) failSyntax(err error) {
+func (f *File) failSyntax(err error, tokens token.Tokens) {
+	line, cause := 0, err.Error()
 	if syntax, ok := errors.AsType[yaml.Error](err); ok && syntax.GetToken() != nil {
-		f.failf(syntax.GetToken().Position.Line, "not valid YAML: %.200s", syntax.GetMessage())
-	} else {
-		f.failf(0, "not valid YAML: %.200s", err)
+		line, cause = syntax.GetToken().Position.Line, syntax.GetMessage()
 	}
+	// Text copied from a web page has spaces that only look like YAML's.
+	for _, t := range tokens {
+		if t.Position.Line <= line && t.Type == token.StringType && strings.Contains(t.Value, "\u00a0") {
+			f.failf(line, "not valid YAML: %.200s; replace the no-break space (U+00A0) in %.80q", cause, t.Value)
+		}
+	}
+	f.failf(line, "not valid YAML: %.200s", cause)
 }

@@ -16,6 +16,8 @@ const (
 	maxAliased = 2_000_000
 	// maxFields bounds one mapping, which the parser reads in quadratic time.
 	maxFields = 4096
+	// maxKeyLength is YAML's own. The parser copies a key for each value under it.
+	maxKeyLength = 1024
 )
 
 type kind string
@@ -74,7 +76,7 @@ func (f *File) parseDocument(tokens token.Tokens) *node {
 	}
 	parsed, err := parser.Parse(tokens, 0, parser.AllowDuplicateMapKey())
 	if err != nil {
-		f.failSyntax(err)
+		f.failSyntax(err, tokens)
 		return nil
 	}
 	b := builder{file: f, anchors: map[string]*node{}}
@@ -95,6 +97,10 @@ func (f *File) checkShape(tokens token.Tokens) {
 			brackets = max(brackets-1, 0)
 		}
 		isKey := t.NextType() == token.MappingValueType
+		if isKey && len(t.Value) > maxKeyLength {
+			f.failf(t.Position.Line, "a field's name is longer than %d bytes", maxKeyLength)
+			return
+		}
 		if brackets == 0 && (isKey || t.Type == token.SequenceEntryType || t.Type == token.MappingKeyType) {
 			for len(blocks) > 0 && blocks[len(blocks)-1].column > t.Position.Column {
 				blocks = blocks[:len(blocks)-1]

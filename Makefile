@@ -1,0 +1,46 @@
+GOLANGCI_LINT_VERSION := v2.15.0
+RUFF_VERSION := 0.16.9
+MYPY_VERSION := 2.3.0
+
+GOLANGCI_LINT := bin/golangci-lint-$(GOLANGCI_LINT_VERSION)/golangci-lint
+PYTHON_LINTERS := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/raysched/ruff-$(RUFF_VERSION)-mypy-$(MYPY_VERSION)
+WITH_RAY := $(CURDIR)/integration/stockray/bin/with-ray
+
+# Python outside integration/ is not test code, so its types are checked too.
+TYPED_PYTHON = $(shell find . -name '*.py' -not -path './integration/*' -not -path './.*')
+
+# The race detector needs cgo, which Go turns off where it finds no C compiler.
+RACE = $(if $(filter 1,$(shell go env CGO_ENABLED)),-race)
+
+.PHONY: help build test test-ray lint generate
+
+help: ## List the targets
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  make %-10s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
+
+build: ## Build bin/raysched
+	go build -o bin/raysched ./cmd/raysched
+
+test: ## Run the tests that need only Go
+	go test $(RACE) ./...
+
+# The tests run without a network, so everything is fetched and built first.
+test-ray: build ## Install stock Ray and run the tests that need it; RUN=regexp picks some
+	"$(WITH_RAY)" --install
+	RAYSCHED_BINARY="$(CURDIR)/bin/raysched" go test -tags ray -exec '"$(WITH_RAY)"' \
+		-count=1 -v -timeout 20m -run '$(RUN)' ./integration/stockray/...
+
+lint: $(GOLANGCI_LINT) $(PYTHON_LINTERS)/bin/ruff ## Check the Go and Python sources
+	go vet -tags ray ./...
+	$(GOLANGCI_LINT) run ./...
+	$(PYTHON_LINTERS)/bin/ruff check .
+	$(PYTHON_LINTERS)/bin/ruff format --check .
+	$(if $(TYPED_PYTHON),$(PYTHON_LINTERS)/bin/mypy $(TYPED_PYTHON))
+
+generate: ## Regenerate the protocol code from the .proto files
+	go generate ./...
+
+$(GOLANGCI_LINT):
+	GOBIN="$(CURDIR)/$(@D)" go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(GOLANGCI_LINT_VERSION)
+
+$(PYTHON_LINTERS)/bin/ruff:
+	micromamba create -y -q -p $(PYTHON_LINTERS) -c conda-forge python=3.11 ruff=$(RUFF_VERSION) mypy=$(MYPY_VERSION)

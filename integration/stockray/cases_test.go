@@ -1,0 +1,40 @@
+//go:build ray
+
+package stockray
+
+import (
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+)
+
+// TestCases runs each program in cases/ against a daemon of its own. They take
+// turns, since their deadlines assume a machine that is not busy.
+func TestCases(t *testing.T) {
+	binary := os.Getenv("RAYSCHED_BINARY")
+	if binary == "" {
+		t.Fatal("RAYSCHED_BINARY must name the raysched binary; make test-ray sets it")
+	}
+	programs, err := filepath.Glob("cases/*.py")
+	if err != nil || len(programs) == 0 {
+		t.Fatalf("found no cases: %v", err)
+	}
+	for _, program := range programs {
+		name := strings.TrimSuffix(filepath.Base(program), ".py")
+		if name == "harness" {
+			continue
+		}
+		t.Run(name, func(t *testing.T) {
+			run := exec.CommandContext(t.Context(), "cases/run", binary, program)
+			run.Env = append(os.Environ(), "RAY_TMPDIR=") // so that no case sees another's session
+			output, err := run.CombinedOutput()
+			if err != nil {
+				t.Fatalf("%v\n%s", err, output)
+			}
+			lines := strings.Split(strings.TrimSpace(string(output)), "\n")
+			t.Log(lines[len(lines)-1])
+		})
+	}
+}
