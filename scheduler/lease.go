@@ -1,0 +1,287 @@
+package scheduler
+
+import (
+	"encoding/binary"
+	"slices"
+	"time"
+
+	"github.com/raysched/raysched/resources"
+	"github.com/raysched/raysched/resources/id"
+	"github.com/raysched/raysched/scheduler/policy"
+)
+
+// stuckAfter is how long a lease may be pending on a contended node before it is
+// moved. It doubles with each move, so that a worker that is merely slow to start
+// gets its time in the end.
+const stuckAfter = 3 * time.Second
+
+type lease struct {
+	Lease
+	saveStatus
+	tenant *tenant
+	node   *node
+	books  *ledger // the node's, or a bundle's
+	firm   bool
+}
+
+func (l *lease) order() uint64 { return l.Seq }
+
+func (l *lease) record() *Lease {
+	record := l.Lease
+	return &record
+}
+
+func (l *lease) save(s *Scheduler) {
+	if l.forgotten {
+		s.published.leases.Delete(l.Seq)
+		s.emit(ForgetLease{l.ID})
+		return
+	}
+	record := l.record()
+	s.published.leases.Set(l.Seq, record)
+	s.emit(SaveLease{record})
+}
+
+func (s *Scheduler) requestLease(t *tenant, at spot) {
+	grant, _ := at.books.pool.Take(t.work.Request.Resources)
+	l := &lease{Lease: Lease{
+		ID: id.Lease(t.work.ID), Seq: s.nextSeq(), Work: t.work,
+		Node: at.node.ID, Bundle: at.bundle, Grant: grant, Where: at.where, Since: s.now,
+	}}
+	if t.actor != nil {
+		l.ID = id.Lease(binary.BigEndian.AppendUint64(binary.BigEndian.AppendUint64([]byte(t.work.ID), s.config.Epoch), l.Seq))
+	}
+	s.openLease(l, t, at.node, at.books)
+	s.changed(l)
+	s.emit(RequestLease{l.record()})
+}
+
+// openLease books a lease whose grant has been taken.
+func (s *Scheduler) openLease(l *lease, t *tenant, n *node, books *ledger) {
+	l.tenant, l.node, l.books, t.lease = t, n, books, l
+	s.leases[l.ID] = l
+	n.leases.add(l)
+	books.promise(s.now, l.Grant.Amounts)
+	if t.actor == nil {
+		books.inTasks = books.inTasks.Plus(l.Grant.Amounts)
+	}
+	s.board.Enter(&n.entry, l.Work.Namespace, l.Where)
+	s.taken(n)
+}
+
+// current returns the lease that an answer is about, unless it has moved on.
+func (s *Scheduler) current(asked *Lease, phase LeasePhase) *lease {
+	if l := s.leases[asked.ID]; l != nil && l.Seq == asked.Seq && l.Phase == phase {
+		return l
+	}
+	return nil
+}
+
+// LeaseGranted takes in a raylet's grant, with the devices that it chose if it
+// named them.
+func (s *Scheduler) LeaseGranted(asked *Lease, worker id.Worker, devices []resources.Share, detail any) {
+	l := s.current(asked, Requested)
+	if l == nil {
+		return
+	}
+	l.Phase, l.Worker, l.Detail = Granted, worker, detail
+	l.node.refusals, l.tenant.since = 0, time.Time{}
+	s.confirmLease(l)
+	s.adoptDevices(l, devices)
+	s.changed(l)
+	if a := l.tenant.actor; a != nil {
+		s.emit(StartActor{l.record()})
+	} else {
+		s.emit(TaskGranted{l.record()})
+	}
+}
+
+func (s *Scheduler) confirmLease(l *lease) {
+	s.workers[l.Worker] = l
+	l.firm = true
+	l.books.confirm(s.now, l.Grant.Amounts)
+	s.scheduleAudit(l.node)
+}
+
+// adoptDevices moves a lease to the devices that its raylet chose, if our ledger
+// has room there. If it has not, the two merely number the devices differently.
+func (s *Scheduler) adoptDevices(l *lease, devices []resources.Share) {
+	n := l.node
+	if len(devices) != len(l.Grant.Devices) || slices.Equal(devices, l.Grant.Devices) || l.books != &n.ledger {
+		return
+	}
+	ours := n.pool.Clone()
+	ours.Give(l.Grant)
+	ours.Give(n.overlaid)
+	for _, share := range devices {
+		free := ours.Devices(share.Name)
+		if share.Quantity != min(l.Grant.Amounts.Get(share.Name), resources.One) ||
+			share.Device < 0 || share.Device >= len(free) || free[share.Device] < share.Quantity {
+			return
+		}
+	}
+	n.pool.Give(l.Grant)
+	l.Grant.Devices = devices
+	n.pool.Claim(l.Grant)
+	s.gained(n)
+}
+
+// LeaseRefused takes in a raylet's answer that it has no room after all. If sure
+// is false, the call failed instead, and the raylet may yet act on it.
+func (s *Scheduler) LeaseRefused(asked *Lease, sure bool) {
+	l := s.current(asked, Requested)
+	if l == nil {
+		return
+	}
+	s.passOver(&l.tenant.ticket, l.node)
+	s.refused(l.node)
+	if sure {
+		s.closeLease(l)
+	} else {
+		s.DoubtNode(l.Node)
+		s.releaseLease(l, Death{})
+	}
+}
+
+// LeaseFailed takes in a raylet's answer that the work cannot run anywhere, as
+// when its runtime environment cannot be set up.
+func (s *Scheduler) LeaseFailed(asked *Lease, death Death) {
+	if l := s.current(asked, Requested); l != nil {
+		l.Phase = Releasing // there is nothing to release
+		s.failTenant(l.tenant, death)
+		s.closeLease(l)
+	}
+}
+
+func (s *Scheduler) releaseLease(l *lease, death Death) {
+	if l.Phase == Releasing {
+		return
+	}
+	l.Phase = Releasing
+	s.unconfirmLease(l)
+	s.changed(l)
+	s.emit(ReleaseLease{l.record(), death})
+}
+
+func (s *Scheduler) unconfirmLease(l *lease) {
+	if l.firm {
+		l.firm = false
+		l.books.unconfirm(s.now, l.Grant.Amounts)
+	}
+}
+
+// LeaseReleased takes in the end of a [ReleaseLease].
+func (s *Scheduler) LeaseReleased(asked *Lease) {
+	if l := s.current(asked, Releasing); l != nil {
+		s.closeLease(l)
+	}
+}
+
+// closeLease frees the room of a lease that its raylet no longer holds.
+func (s *Scheduler) closeLease(l *lease) {
+	t, n := l.tenant, l.node
+	s.unconfirmLease(l)
+	l.books.release(s.now, l.Grant)
+	if t.actor == nil {
+		l.books.inTasks = l.books.inTasks.Beyond(l.Grant.Amounts)
+	}
+	delete(s.leases, l.ID)
+	delete(n.leases, l)
+	if s.workers[l.Worker] == l {
+		delete(s.workers, l.Worker)
+	}
+	s.forget(l)
+	s.leave(n, l.Work.Namespace, l.Where)
+	if l.books == &n.ledger {
+		s.gained(n)
+	} else {
+		s.bundleGained(resources.BundleID{Group: l.Work.Request.Group, Index: l.Bundle}, l.books)
+		s.scheduleAudit(n)
+	}
+
+	t.lease = nil
+	switch {
+	case t.wanted:
+		s.want(t)
+	case t.actor == nil:
+		s.endTask(t, Death{})
+	case t.actor.Released:
+		s.archiveActor(t.actor)
+	}
+}
+
+// leave takes work off the board, and wakes whatever it stood in the way of.
+func (s *Scheduler) leave(n *node, namespace string, where resources.Where) {
+	s.board.Leave(&n.entry, namespace, where)
+	for _, circle := range policy.Circles(namespace, where) {
+		s.queue.signal(circle)
+	}
+}
+
+// WorkerDied deals with the death of a worker or a driver. An actor that it
+// hosted dies of death, unless it may restart.
+func (s *Scheduler) WorkerDied(worker id.Worker, death Death, mayRestart bool) {
+	s.ownerDied(worker, "its process ended")
+	if l := s.workers[worker]; l != nil {
+		s.workerLost(l, death, mayRestart)
+	}
+}
+
+// workerLost ends a lease that is gone with its worker or its node.
+func (s *Scheduler) workerLost(l *lease, death Death, mayRestart bool) {
+	running := l.Phase == Granted
+	l.Phase = Releasing // there is nothing to release
+	switch t := l.tenant; {
+	case !running:
+	case t.actor != nil:
+		s.restartActor(t.actor, death, mayRestart)
+	default:
+		s.endTask(t, death)
+	}
+	s.closeLease(l)
+}
+
+// withdrawStuckLeases moves requests that a node seems to have queued behind
+// stock tasks, if they fit elsewhere. It reports whether any request is pending.
+func (s *Scheduler) withdrawStuckLeases(n *node) (pending bool) {
+	requested := set[*lease]{}
+	for l := range n.leases {
+		if l.Worker == "" {
+			pending = true
+		}
+		if l.Phase == Requested && s.now.Sub(l.Since) >= backoff(stuckAfter, l.tenant.withdrawals, time.Hour) {
+			requested.add(l)
+		}
+	}
+	for _, l := range inOrder(requested) {
+		if t := l.tenant; l.contended() && s.fitsElsewhere(l) {
+			t.withdrawals++
+			if l.Work.Request.Group == "" {
+				t.refusals += t.withdrawals
+				s.passOver(&t.ticket, n)
+			}
+			s.releaseLease(l, Death{})
+		}
+	}
+	return pending
+}
+
+// contended reports whether something that we did not place may be in the way.
+func (l *lease) contended() bool {
+	if l.books != &l.node.ledger {
+		return len(l.books.used.Beyond(l.books.firm)) > 0
+	}
+	return len(l.books.outside.Min(l.Grant.Amounts)) > 0 || l.Grant.Amounts.Accelerators()%resources.One != 0
+}
+
+func (s *Scheduler) fitsElsewhere(l *lease) bool {
+	r := l.Work.Request
+	if r.Group != "" {
+		other, err := s.chooseBundle(l.tenant)
+		return err == nil && other.bundle != l.Bundle
+	}
+	w := s.asPolicyWork(l.tenant)
+	w.Avoid = including(w.Avoid, l.node)
+	choice, _ := s.board.Pick(w)
+	return choice.Node != nil
+}
