@@ -95,6 +95,40 @@ func (p *Pool) Devices(name string) []Quantity {
 	return nil
 }
 
+// AppendLargest appends, for each resource in the books, the largest amount
+// that [Pool.Has]. It is zero or less for one that is used up.
+func (p *Pool) AppendLargest(amounts []Amount) []Amount {
+	for i := range p.stocks {
+		amounts = append(amounts, Amount{p.stocks[i].name, p.stocks[i].largest()})
+	}
+	return amounts
+}
+
+func (s *stock) largest() Quantity {
+	if s.devices == nil {
+		return s.free
+	}
+	var whole, sliver Quantity
+	for _, free := range s.devices {
+		whole += max(free, 0) / One * One
+		sliver = max(sliver, free)
+	}
+	return min(s.free, max(whole, sliver))
+}
+
+// AppendDevicesAfter appends what [Pool.Devices] would return if an amount,
+// which must be free in sum, were taken.
+func (p *Pool) AppendDevicesAfter(devices []Quantity, taken Amount) []Quantity {
+	start := len(devices)
+	devices = append(devices, p.Devices(taken.Name)...)
+	after := stock{devices: devices[start:]}
+	for left := taken.Quantity; left > 0 && len(after.devices) > 0; {
+		_, part := after.takePart(left)
+		left -= part
+	}
+	return devices
+}
+
 // Fits reports whether [Pool.Take] would succeed.
 func (p *Pool) Fits(need Vector) bool {
 	for _, a := range need {
@@ -172,13 +206,19 @@ func (p *Pool) TakeUpTo(limit Vector) Grant {
 func (s *stock) take(amount Quantity, shares []Share) []Share {
 	s.free -= amount
 	for s.devices != nil && amount > 0 {
-		device := s.deviceFor(min(amount, One))
-		part := min(amount, s.devices[device])
-		s.devices[device] -= part
+		device, part := s.takePart(amount)
 		amount -= part
 		shares = append(shares, Share{s.name, device, part})
 	}
 	return shares
+}
+
+// takePart takes as much of an amount as one device gives.
+func (s *stock) takePart(amount Quantity) (device int, part Quantity) {
+	device = s.deviceFor(min(amount, One))
+	part = min(amount, s.devices[device])
+	s.devices[device] -= part
+	return device, part
 }
 
 // deviceFor returns the tightest device that holds need, or else the roomiest.
