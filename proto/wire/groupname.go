@@ -2,6 +2,7 @@ package wire
 
 import (
 	"encoding/hex"
+	"errors"
 	"strconv"
 	"strings"
 
@@ -78,6 +79,9 @@ func ParseShape(shape map[string]float64) (amounts resources.Vector, group id.Gr
 	bundle = resources.AnyBundle
 	for name, units := range shape {
 		if inner, ok := ParseGroupName(name); ok {
+			if group != "" && group != inner.Group || min(bundle, inner.Bundle) >= 0 && bundle != inner.Bundle {
+				return nil, "", resources.AnyBundle, errors.New("the resources lie in more than one placement group or bundle")
+			}
 			name, group, bundle = inner.Resource, inner.Group, max(bundle, inner.Bundle)
 			if name == Marker {
 				continue

@@ -30,6 +30,11 @@ func ParseView(total, available map[string]float64, draining bool) resources.Vie
 			view.Bundles[key] = bundle
 		}
 	}
+	view.Usage = canonical(view.Usage)
+	for key, bundle := range view.Bundles {
+		bundle.Usage = canonical(bundle.Usage)
+		view.Bundles[key] = bundle
+	}
 	return view
 }
 
@@ -37,6 +42,10 @@ func addUsage(usage *resources.Usage, name string, total, used resources.Quantit
 	if resources.IsAccelerator(name) {
 		total = min(total, resources.Units(resources.MaxDevices))
 	}
-	usage.Total = resources.Of(append(usage.Total, resources.Amount{Name: name, Quantity: total})...)
-	usage.Used = resources.Of(append(usage.Used, resources.Amount{Name: name, Quantity: used})...)
+	usage.Total = append(usage.Total, resources.Amount{Name: name, Quantity: total})
+	usage.Used = append(usage.Used, resources.Amount{Name: name, Quantity: min(used, total)})
+}
+
+func canonical(usage resources.Usage) resources.Usage {
+	return resources.Usage{Total: resources.Of(usage.Total...), Used: resources.Of(usage.Used...)}
 }

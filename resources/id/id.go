@@ -37,12 +37,12 @@ type Kind interface {
 	describe() (noun string, size int)
 }
 
-func (Node) describe() (string, int)   { return "node", NodeSize }
-func (Worker) describe() (string, int) { return "worker", WorkerSize }
-func (Job) describe() (string, int)    { return "job", JobSize }
-func (Actor) describe() (string, int)  { return "actor", ActorSize }
-func (Group) describe() (string, int)  { return "placement group", GroupSize }
-func (Lease) describe() (string, int)  { return "lease", LeaseSize }
+func (Node) describe() (string, int)   { return "a node", NodeSize }
+func (Worker) describe() (string, int) { return "a worker", WorkerSize }
+func (Job) describe() (string, int)    { return "a job", JobSize }
+func (Actor) describe() (string, int)  { return "an actor", ActorSize }
+func (Group) describe() (string, int)  { return "a placement group", GroupSize }
+func (Lease) describe() (string, int)  { return "a lease", LeaseSize }
 
 func (i Node) String() string   { return hex.EncodeToString([]byte(i)) }
 func (i Worker) String() string { return hex.EncodeToString([]byte(i)) }
@@ -56,7 +56,7 @@ func Parse[K Kind](raw []byte) (K, error) {
 	var none K
 	noun, size := none.describe()
 	if len(raw) != size {
-		return none, fmt.Errorf("a %s id has %d bytes, not %d", noun, size, len(raw))
+		return none, fmt.Errorf("%s id has %d bytes, not %d", noun, size, len(raw))
 	}
 	return K(raw), nil
 }
@@ -77,7 +77,7 @@ func ParseHex[K Kind](text string) (K, error) {
 	raw, err := hex.DecodeString(text)
 	if err != nil {
 		noun, _ := K("").describe()
-		return "", fmt.Errorf("%q is not a %s id: %w", text, noun, err)
+		return "", fmt.Errorf("%q is not %s id: %w", text, noun, err)
 	}
 	return Parse[K](raw)
 }

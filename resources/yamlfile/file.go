@@ -26,6 +26,8 @@ import (
 	"github.com/goccy/go-yaml/token"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
+
+	"github.com/raysched/raysched/resources"
 )
 
 // MaxSize bounds a file, in bytes.
@@ -39,23 +41,11 @@ type Error struct {
 }
 
 func (e *Error) Error() string {
-	if e.Line == 0 {
-		return printable(e.File + ": " + e.Cause)
+	place := resources.Printable(e.File)
+	if e.Line > 0 {
+		place += ":" + strconv.Itoa(e.Line)
 	}
-	return printable(fmt.Sprintf("%s:%d: %s", e.File, e.Line, e.Cause))
-}
-
-// printable escapes whatever a terminal would not show as text.
-func printable(text string) string {
-	var out strings.Builder
-	for _, r := range text {
-		if strconv.IsPrint(r) {
-			out.WriteRune(r)
-		} else {
-			out.WriteString(strings.Trim(strconv.QuoteRune(r), "'"))
-		}
-	}
-	return out.String()
+	return place + ": " + resources.Printable(e.Cause)
 }
 
 // File is a parsed file, and the first mistake that its reader has met.

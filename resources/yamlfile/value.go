@@ -31,7 +31,7 @@ func (v Value) Line() int { return v.line }
 func (v Value) Failf(format string, args ...any) {
 	cause := fmt.Sprintf(format, args...)
 	if v.key != "" {
-		cause = fmt.Sprintf("%.80s: %s", v.key, cause)
+		cause = fmt.Sprintf("%.80s: %s", resources.Printable(v.key), cause)
 	}
 	v.file.failf(v.line, "%s", cause)
 }

@@ -123,7 +123,7 @@ func TestMistakes(t *testing.T) {
 		{"x:\n  name: a\n  cuont: 1", strict, `f.yaml:3: unknown field "cuont"; did you mean "count"?`},
 		{"x: {size: 1}", strict, "the valid ones are name, count"},
 		{"a: 1\nx: {count: 1}", strict, `f.yaml:2: x: the field "name" is missing`},
-		{`x: {"\e[31m": z}`, vector, `f.yaml:1: \x1b[31m: expected`},
+		{`x: {"\e[31m": z}`, vector, `f.yaml:1: "\x1b[31m": expected`},
 
 		{strings.Repeat(" ", yamlfile.MaxSize+1), text, "larger than the limit"},
 		{strings.Repeat("[", 100), text, "nested more than"},
