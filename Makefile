@@ -12,6 +12,9 @@ TYPED_PYTHON = $(shell find . -name '*.py' -not -path './integration/*' -not -pa
 # The race detector needs cgo, which Go turns off where it finds no C compiler.
 RACE = $(if $(filter 1,$(shell go env CGO_ENABLED)),-race)
 
+# Property tests draw the same cases on every run; RAPID_SEED=0 draws new ones.
+export RAPID_SEED ?= 1
+
 .PHONY: help build test test-ray lint generate
 
 help: ## List the targets
