@@ -1,0 +1,113 @@
+package raylet
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"time"
+
+	"github.com/raysched/raysched/proto/raypb"
+	"github.com/raysched/raysched/resources/id"
+)
+
+// Workers is where the workers for granted leases come from.
+type Workers interface {
+	// Start returns a worker for a lease whose resources the node has set aside.
+	// It may block; ctx ends with the node.
+	Start(ctx context.Context, node *Node, lease *raypb.LeaseSpec) (Worker, error)
+}
+
+// Worker is a process that serves one lease. Its methods are called with the
+// node locked, and must not block.
+type Worker interface {
+	Address() *raypb.Address
+	PID() uint32
+	// End is called once. With a nil exit the worker was handed back unharmed.
+	// Otherwise it must die, and see to it that the GCS is told.
+	End(exit *Exit)
+}
+
+// Exit says why a worker dies.
+type Exit struct {
+	Type   raypb.WorkerExitType
+	Detail string
+}
+
+// pretendWorkers answer on their node's port, and finish every task at once.
+type pretendWorkers struct{}
+
+type pretendWorker struct {
+	node    *Node
+	address *raypb.Address
+}
+
+func (pretendWorkers) Start(_ context.Context, n *Node, _ *raypb.LeaseSpec) (Worker, error) {
+	return pretendWorker{n, n.addressOf(id.Worker(randomBytes(id.WorkerSize)))}, nil
+}
+
+var processID = uint32(os.Getpid())
+
+func (w pretendWorker) Address() *raypb.Address { return w.address }
+func (pretendWorker) PID() uint32               { return processID }
+
+func (w pretendWorker) End(exit *Exit) {
+	n := w.node
+	if exit == nil || !n.Alive() {
+		return
+	}
+	now := time.Now().UnixMilli()
+	request := &raypb.ReportWorkerFailureRequest{WorkerFailure: &raypb.WorkerTableData{
+		WorkerAddress: w.address, Pid: processID, Timestamp: now, EndTimeMs: uint64(now),
+		ExitType: &exit.Type, ExitDetail: &exit.Detail,
+	}}
+	n.fleet.tasks.Go(func() {
+		// The call is repeated through outages; a raylet has no use for the answer.
+		_, _ = raypb.NewWorkerInfoGcsServiceClient(n.gcs).ReportWorkerFailure(n.ctx, request)
+	})
+}
+
+// Crash ends one of the node's workers as if its process had died.
+func (n *Node) Crash(worker id.Worker) error {
+	n.mu.Lock()
+	defer n.settle()
+	l := n.workers[worker]
+	if l == nil {
+		return fmt.Errorf("node %q has no worker %s", n.name, worker)
+	}
+	n.release(l, &Exit{raypb.WorkerExitType_SYSTEM_ERROR, "the worker crashed"})
+	return nil
+}
+
+func (s *service) PushTask(_ context.Context, request *raypb.PushTaskRequest) (*raypb.PushTaskReply, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	l := s.workers[id.Worker(request.IntendedWorkerId)]
+	if l == nil {
+		return nil, invalid(errors.New("the intended worker is not at this address"))
+	}
+	l.constructed = l.constructed || request.TaskSpec.GetType() == raypb.TaskType_ACTOR_CREATION_TASK
+	return &raypb.PushTaskReply{}, nil
+}
+
+func (s *service) KillLocalActor(_ context.Context, request *raypb.KillLocalActorRequest) (*raypb.KillLocalActorReply, error) {
+	s.mu.Lock()
+	defer s.settle()
+	if l := s.workers[id.Worker(request.WorkerId)]; l != nil && l.Actor == id.Actor(request.IntendedActorId) {
+		s.release(l, &Exit{raypb.WorkerExitType_INTENDED_SYSTEM_EXIT, "its actor was killed"})
+	}
+	return &raypb.KillLocalActorReply{}, nil
+}
+
+func (s *service) ReleaseUnusedActorWorkers(_ context.Context, request *raypb.ReleaseUnusedActorWorkersRequest) (*raypb.ReleaseUnusedActorWorkersReply, error) {
+	s.mu.Lock()
+	defer s.settle()
+	var keep []id.Lease
+	for _, worker := range request.WorkerIdsInUse {
+		if l := s.workers[id.Worker(worker)]; l != nil {
+			keep = append(keep, l.ID)
+		}
+	}
+	s.books.KeepActors(keep...)
+	return &raypb.ReleaseUnusedActorWorkersReply{}, nil
+}
