@@ -71,7 +71,7 @@ func newNode(f *Fleet, kind resources.NodeType, name string, ordinal int) (*Node
 		idleSince: time.Now(),
 	}
 	n.labels = resources.Labels{resources.LabelNodeGroup: kind.Name}
-	maps.Copy(n.labels, kind.Labels)
+	maps.Copy(n.labels, kind.NodeLabels())
 	n.labels[resources.LabelNodeID] = n.id.String()
 	if kind.Head {
 		n.kind.Resources = kind.Resources.Max(resources.Vector{{Name: resources.HeadNode, Quantity: resources.One}})
