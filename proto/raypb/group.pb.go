@@ -243,6 +243,7 @@ type PlacementGroupSpec struct {
 	Strategy         PlacementStrategy      `protobuf:"varint,4,opt,name=strategy,proto3,enum=ray.rpc.PlacementStrategy" json:"strategy,omitempty"`
 	CreatorJobId     []byte                 `protobuf:"bytes,5,opt,name=creator_job_id,json=creatorJobId,proto3" json:"creator_job_id,omitempty"`
 	CreatorActorId   []byte                 `protobuf:"bytes,6,opt,name=creator_actor_id,json=creatorActorId,proto3" json:"creator_actor_id,omitempty"`
+	CreatorActorDead bool                   `protobuf:"varint,8,opt,name=creator_actor_dead,json=creatorActorDead,proto3" json:"creator_actor_dead,omitempty"`
 	IsDetached       bool                   `protobuf:"varint,9,opt,name=is_detached,json=isDetached,proto3" json:"is_detached,omitempty"`
 	SoftTargetNodeId []byte                 `protobuf:"bytes,11,opt,name=soft_target_node_id,json=softTargetNodeId,proto3" json:"soft_target_node_id,omitempty"`
 	unknownFields    protoimpl.UnknownFields
@@ -319,6 +320,13 @@ func (x *PlacementGroupSpec) GetCreatorActorId() []byte {
 		return x.CreatorActorId
 	}
 	return nil
+}
+
+func (x *PlacementGroupSpec) GetCreatorActorDead() bool {
+	if x != nil {
+		return x.CreatorActorDead
+	}
+	return false
 }
 
 func (x *PlacementGroupSpec) GetIsDetached() bool {
@@ -1225,14 +1233,15 @@ const file_raypb_group_proto_rawDesc = "" +
 	"\n" +
 	"\x11raypb/group.proto\x12\aray.rpc\x1a\x12raypb/common.proto\"l\n" +
 	"\x1bCreatePlacementGroupRequest\x12M\n" +
-	"\x14placement_group_spec\x18\x01 \x01(\v2\x1b.ray.rpc.PlacementGroupSpecR\x12placementGroupSpec\"\xd9\x02\n" +
+	"\x14placement_group_spec\x18\x01 \x01(\v2\x1b.ray.rpc.PlacementGroupSpecR\x12placementGroupSpec\"\x87\x03\n" +
 	"\x12PlacementGroupSpec\x12,\n" +
 	"\x12placement_group_id\x18\x01 \x01(\fR\x10placementGroupId\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12)\n" +
 	"\abundles\x18\x03 \x03(\v2\x0f.ray.rpc.BundleR\abundles\x126\n" +
 	"\bstrategy\x18\x04 \x01(\x0e2\x1a.ray.rpc.PlacementStrategyR\bstrategy\x12$\n" +
 	"\x0ecreator_job_id\x18\x05 \x01(\fR\fcreatorJobId\x12(\n" +
-	"\x10creator_actor_id\x18\x06 \x01(\fR\x0ecreatorActorId\x12\x1f\n" +
+	"\x10creator_actor_id\x18\x06 \x01(\fR\x0ecreatorActorId\x12,\n" +
+	"\x12creator_actor_dead\x18\b \x01(\bR\x10creatorActorDead\x12\x1f\n" +
 	"\vis_detached\x18\t \x01(\bR\n" +
 	"isDetached\x12-\n" +
 	"\x13soft_target_node_id\x18\v \x01(\fR\x10softTargetNodeId\"\xdf\x03\n" +

@@ -110,6 +110,16 @@ func (m *PlacementGroupSpec) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 		i--
 		dAtA[i] = 0x48
 	}
+	if m.CreatorActorDead {
+		i--
+		if m.CreatorActorDead {
+			dAtA[i] = 1
+		} else {
+			dAtA[i] = 0
+		}
+		i--
+		dAtA[i] = 0x40
+	}
 	if len(m.CreatorActorId) > 0 {
 		i -= len(m.CreatorActorId)
 		copy(dAtA[i:], m.CreatorActorId)
@@ -1047,6 +1057,9 @@ func (m *PlacementGroupSpec) SizeVT() (n int) {
 	if l > 0 {
 		n += 1 + l + protohelpers.SizeOfVarint(uint64(l))
 	}
+	if m.CreatorActorDead {
+		n += 2
+	}
 	if m.IsDetached {
 		n += 2
 	}
@@ -1679,6 +1692,26 @@ func (m *PlacementGroupSpec) UnmarshalVT(dAtA []byte) error {
 				m.CreatorActorId = []byte{}
 			}
 			iNdEx = postIndex
+		case 8:
+			if wireType != 0 {
+				return fmt.Errorf("proto: wrong wireType = %d for field CreatorActorDead", wireType)
+			}
+			var v int
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return protohelpers.ErrIntOverflow
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				v |= int(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
+			m.CreatorActorDead = bool(v != 0)
 		case 9:
 			if wireType != 0 {
 				return fmt.Errorf("proto: wrong wireType = %d for field IsDetached", wireType)
