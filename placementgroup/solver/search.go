@@ -168,6 +168,9 @@ func (s *search) finish() bool {
 		if s.tryOrder(resource) {
 			return true
 		}
+		if s.budget.spent() {
+			break
+		}
 	}
 	s.unsure = true
 	return false

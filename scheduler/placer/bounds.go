@@ -13,10 +13,11 @@ func (p *plan) mayFit() bool {
 	if len(p.classes) > 1 && !p.hasEnoughInSum() {
 		return false
 	}
-	for i := range p.classes {
-		if !p.hasRoomFor(&p.classes[i]) {
+	for range p.classes {
+		if !p.hasRoomFor(&p.classes[p.scarce]) {
 			return false
 		}
+		p.scarce = (p.scarce + 1) % len(p.classes)
 	}
 	return true
 }

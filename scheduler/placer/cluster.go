@@ -38,9 +38,10 @@ type Cluster struct {
 	byLoad      [fullLoad + 1]NodeSet // open nodes without accelerators
 	shelves     shelves               // nodes with accelerators
 
-	mix   mix
-	turns [resources.WithoutAccelerators + 1]int // the slots at which RoundRobin goes on
-	query query
+	mix      mix
+	turns    [resources.WithoutAccelerators + 1]int // the slots at which RoundRobin goes on
+	contests int                                    // how many have been held
+	query    query
 
 	// scratch spares allocations; nothing in it outlives the function using it.
 	scratch struct {
@@ -68,6 +69,7 @@ func (c *Cluster) Add(n *Node) {
 	slot := c.claimSlot()
 	c.nodes[slot] = n
 	n.indexed = indexed{block: slot / blockSize, bit: 1 << (slot % blockSize), size: hostOf(n.Total.Get)}
+	n.objectStore = n.Total.Get(resources.ObjectStoreMemory).Float()
 	for _, a := range n.Total {
 		if resources.IsAccelerator(a.Name) {
 			n.accelerators = append(n.accelerators, a)
@@ -139,7 +141,7 @@ func (c *Cluster) refresh() {
 		c.rank(n)
 		c.busy.put(n, n.left != n.size || n.freeDevices() < n.accelerators.Accelerators().Float())
 		if n.accelerators != nil {
-			c.shelves.move(n, shelvesFor(n, c.busy.Has(n)))
+			c.shelves.move(n, c.shelvesFor(n))
 			continue
 		}
 		c.byLoad[n.load].Remove(n)

@@ -118,15 +118,13 @@ func (col *column) holding(block int, amount resources.Quantity) uint64 {
 
 // entry is where a node stands in one column.
 type entry struct {
+	name   string // the column's, which is slow to reach if few nodes share it
 	column *column
 	amount resources.Quantity
 	listed bool
 }
 
 func (e *entry) move(n *Node, amount resources.Quantity, listed bool) {
-	if e.amount == amount && e.listed == listed {
-		return
-	}
 	l := e.column.get(n.block)
 	if e.listed {
 		l = l.without(n.bit, e.amount)
@@ -156,7 +154,7 @@ func (c *Cluster) rank(n *Node) {
 // enter sets a node's ith entry. Entries keep their positions, except when
 // implicit resources, which are last, come and go.
 func (c *Cluster) enter(n *Node, i int, m measure, amount resources.Quantity) {
-	if i == len(n.entries) || n.entries[i].column.measure != m {
+	if i == len(n.entries) || n.entries[i].name != m.name {
 		c.dropEntries(n, i)
 		col := c.columns[m]
 		if col == nil {
@@ -164,7 +162,9 @@ func (c *Cluster) enter(n *Node, i int, m measure, amount resources.Quantity) {
 			c.columns[m] = col
 		}
 		col.users++
-		n.entries = append(n.entries, entry{column: col})
+		n.entries = append(n.entries, entry{name: m.name, column: col})
+	} else if n.entries[i].amount == amount {
+		return
 	}
 	e := &n.entries[i]
 	e.move(n, amount, e.column.lists(amount))

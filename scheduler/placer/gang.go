@@ -95,16 +95,17 @@ type plan struct {
 	units   int
 	total   resources.Vector // what all units need together
 	least   resources.Vector // what each of them needs
-	budget  solver.Budget
+	scarce  int              // the class for which a domain last had no room
 
 	survivors NodeSet
-	bounds    scope     // where the gang may go in the current attempt
-	domain    *postings // likewise; nil for no restriction
+	bounds    scope         // where the gang may go in the current attempt
+	budget    solver.Budget // what that attempt may still search
+	domain    *postings     // the part of the bounds that is being tried; nil for all
 }
 
 // newPlan reports false if the gang contradicts itself.
 func (c *Cluster) newPlan(gang Gang) (*plan, bool) {
-	p := &plan{Gang: gang, cluster: c, budget: solver.NewBudget(gang.Retries)}
+	p := &plan{Gang: gang, cluster: c}
 	for _, n := range gang.Survivors {
 		p.survivors.Add(n)
 	}
@@ -154,6 +155,7 @@ func (p *plan) try() ([]Assignment, Outcome) {
 		open = append(open, p.domain)
 	}
 	outcome := Impossible
+	p.budget = solver.NewBudget(p.Retries)
 	for i := range open {
 		p.domain = open[(i+max(p.Retries, 0))%len(open)]
 		switch placed, result := p.search(); result {

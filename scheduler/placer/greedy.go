@@ -86,7 +86,7 @@ func (d *draft) placeUnit(q *query, k *class, i int) bool {
 	bundles := k.member(i)
 	switch d.Strategy {
 	case resources.Pack:
-		return i > 0 && d.mayStay(&k.unit) && d.take(d.last, bundles) || d.pack(q, &k.unit, bundles)
+		return d.mayStay(&k.unit) && d.take(d.last, bundles) || d.pack(q, &k.unit, bundles)
 	case resources.Spread:
 		return d.spread(q, &k.unit, bundles)
 	case resources.StrictSpread:

@@ -15,7 +15,7 @@ const (
 // loadOf returns Ray's score for a node: its highest utilisation of CPU, memory
 // and object store, in whole percent, or zero below the spread threshold.
 func (c *Cluster) loadOf(n *Node) int {
-	store := share(n.Free.Free(resources.ObjectStoreMemory).Float(), n.Total.Get(resources.ObjectStoreMemory).Float())
+	store := share(n.Free.Free(resources.ObjectStoreMemory).Float(), n.objectStore)
 	const rounding = 1e-9 // 1 - 0.9 is a little less than 0.1
 	used := 1 - min(n.left.shareOf(n.size), store) + rounding
 	if used < c.config.SpreadThreshold {

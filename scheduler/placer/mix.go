@@ -8,16 +8,16 @@ import (
 	"github.com/raysched/raysched/resources"
 )
 
-var (
-	// mixShapes bounds the shapes that nodes are judged by.
+const (
+	// mixShapes bounds the shapes that nodes are judged by. Their audiences must
+	// fit in a word.
 	mixShapes = 48
 	// talliedShapes bounds those whose counts are carried to the next edition.
 	talliedShapes = 256
 	// editionSpan is the most requests between two editions of the mix.
 	editionSpan = 512
 	// fading is what each full span leaves of the counts before it.
-	fading     = 0.9
-	coarseBits = 4
+	fading = 0.9
 )
 
 // mix learns which requests for accelerators are common. It is published in
@@ -31,14 +31,14 @@ type mix struct {
 
 	edition   int
 	sizes     []size
-	audiences []resources.Selector
+	audiences []audience
 }
 
 // tally counts requests that are much alike, and keeps the first as an example.
 type tally struct {
 	key      string
 	need     resources.Vector
-	selector resources.Selector
+	audience audience
 	count    float64
 }
 
@@ -52,7 +52,7 @@ type size struct {
 type shape struct {
 	weight   float64
 	inverse  host   // of what it needs, or zero
-	audience uint64 // the bit of its selector
+	audience uint64 // see [mix.bitOf]
 }
 
 // Observe teaches the packing policy of one arriving task, actor or bundle.
@@ -63,13 +63,14 @@ func (c *Cluster) Observe(ask Ask) {
 }
 
 func (m *mix) observe(ask Ask) {
-	m.key = ask.Selector.AppendKey(coarse(ask.Need).AppendKey(m.key[:0]))
+	a := audienceOf(ask)
+	m.key = a.custom.AppendKey(a.selector.AppendKey(appendOutline(m.key[:0], ask.Need)))
 	t := m.byKey[string(m.key)]
 	if t == nil {
 		if m.byKey == nil {
 			m.byKey = map[string]*tally{}
 		}
-		t = &tally{key: string(m.key), need: ask.Need, selector: ask.Selector}
+		t = &tally{key: string(m.key), need: ask.Need, audience: a}
 		m.byKey[t.key] = t
 		m.tallies = append(m.tallies, t)
 	}
@@ -80,19 +81,25 @@ func (m *mix) observe(ask Ask) {
 	}
 }
 
-// coarse keeps what packing looks at, with CPUs and memory cut to their leading
-// bits so that amounts which hardly differ count as one.
-func coarse(v resources.Vector) resources.Vector {
+// appendOutline appends bytes that are equal for vectors with the same
+// accelerators, and CPUs and memory that hardly differ.
+func appendOutline(key []byte, v resources.Vector) []byte {
+	const leadingBits = 4
 	kept := make(resources.Vector, 0, 4)
 	for _, a := range v {
 		if a.Name == resources.CPU || a.Name == resources.Memory {
-			a.Quantity &= -1 << max(bits.Len64(uint64(a.Quantity))-coarseBits, 0)
-		} else if !resources.IsAccelerator(a.Name) {
-			continue
+			a.Quantity &= -1 << max(bits.Len64(uint64(a.Quantity))-leadingBits, 0)
 		}
-		kept = append(kept, a)
+		if isWeighed(a.Name) {
+			kept = append(kept, a)
+		}
 	}
-	return kept
+	return kept.AppendKey(key)
+}
+
+// isWeighed reports whether packing looks at how much of a resource is free.
+func isWeighed(name string) bool {
+	return name == resources.CPU || name == resources.Memory || resources.IsAccelerator(name)
 }
 
 // publish starts an edition with the commonest shapes, and forgets the rarest.
@@ -122,7 +129,7 @@ func (m *mix) publish() {
 
 func (m *mix) include(t *tally, weight float64) {
 	need := hostOf(t.need.Get)
-	s := shape{weight, host{inverse(need.cpu), inverse(need.memory)}, m.audience(t.selector)}
+	s := shape{weight, host{inverse(need.cpu), inverse(need.memory)}, m.bitOf(t.audience)}
 	for _, a := range t.need {
 		if !resources.IsAccelerator(a.Name) {
 			continue
@@ -146,19 +153,40 @@ func inverse(x float64) float64 {
 	return 1 / x
 }
 
-// audience returns the bit that stands for a selector in this edition.
-func (m *mix) audience(selector resources.Selector) uint64 {
-	i := slices.IndexFunc(m.audiences, func(s resources.Selector) bool { return compareSelectors(s, selector) == 0 })
+// audience is the nodes that a shape is meant for.
+type audience struct {
+	selector resources.Selector
+	// custom is what they must have in total, such as an accelerator_type:<T>.
+	custom resources.Vector
+}
+
+func audienceOf(ask Ask) audience {
+	a := audience{selector: ask.Selector}
+	for _, amount := range ask.Need {
+		if !isWeighed(amount.Name) && !resources.IsImplicit(amount.Name) {
+			a.custom = append(a.custom, amount)
+		}
+	}
+	return a
+}
+
+func (a audience) equal(b audience) bool {
+	return compareSelectors(a.selector, b.selector) == 0 && a.custom.Equal(b.custom)
+}
+
+// bitOf returns the bit that stands for an audience in this edition.
+func (m *mix) bitOf(a audience) uint64 {
+	i := slices.IndexFunc(m.audiences, a.equal)
 	if i < 0 {
-		i, m.audiences = len(m.audiences), append(m.audiences, selector)
+		i, m.audiences = len(m.audiences), append(m.audiences, a)
 	}
 	return 1 << i
 }
 
-// audiencesOf returns the bits of the selectors that a node matches.
+// audiencesOf returns the bits of the audiences that a node is in.
 func (m *mix) audiencesOf(n *Node) (admits uint64) {
-	for i, selector := range m.audiences {
-		if selector.Matches(n.Labels) {
+	for i, a := range m.audiences {
+		if a.selector.Matches(n.Labels) && n.Total.Covers(a.custom) {
 			admits |= 1 << i
 		}
 	}

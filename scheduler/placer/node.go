@@ -23,7 +23,8 @@ type indexed struct {
 	stale   bool // Free has changed since the fields below were set
 	entries []entry
 
-	size, left   host // in total, and free
+	size, left   host    // in total, and free
+	objectStore  float64 // in total
 	accelerators resources.Vector
 	load         int    // see [Cluster.loadOf]
 	kind         int    // see [shelves.kindOf]

@@ -7,8 +7,8 @@ import (
 	"github.com/raysched/raysched/resources"
 )
 
-// onOneNode places a whole Pack gang on one node, unless that would strand an
-// accelerator for the sake of bundles that need none. It returns nil if not.
+// onOneNode places a whole Pack gang on one node. It returns nil if none holds
+// it, or if bundles that need no accelerator would strand one there.
 func (p *plan) onOneNode() []Assignment {
 	if p.Strategy != resources.Pack || p.units == 1 {
 		return nil
@@ -50,7 +50,9 @@ func (d *draft) strands(n *Node, more resources.Vector) bool {
 }
 
 // mayStay reports whether a unit is welcome on the node that was used last.
-func (d *draft) mayStay(u *unit) bool { return u.accelerated() || !d.strands(d.last, u.sum) }
+func (d *draft) mayStay(u *unit) bool {
+	return d.last != nil && u.Admits(d.last) && (u.accelerated() || !d.strands(d.last, u.sum))
+}
 
 // pack places a unit on a node that the gang uses, or else on one that has
 // room for much of the rest.

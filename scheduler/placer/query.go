@@ -150,13 +150,17 @@ func (q *query) matches(block int) uint64 {
 	return a.nodes
 }
 
-func (q *query) evaluate(block int) uint64 {
-	c := q.cluster
-	nodes := c.open.word(block) &^ q.scope.except.word(block)
+// inScope returns the open nodes of a block that the scope leaves.
+func (q *query) inScope(block int) uint64 {
+	nodes := q.cluster.open.word(block) &^ q.scope.except.word(block)
 	if q.scope.only != nil {
 		nodes &= q.scope.only.word(block)
 	}
-	nodes &= c.withHardware(block, q.hardware) & c.withHardware(block, q.scope.hardware)
+	return nodes & q.cluster.withHardware(block, q.scope.hardware)
+}
+
+func (q *query) evaluate(block int) uint64 {
+	nodes := q.inScope(block) & q.cluster.withHardware(block, q.hardware)
 	for _, avoided := range q.avoid {
 		nodes &^= avoided.word(block)
 	}

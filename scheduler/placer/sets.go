@@ -54,13 +54,16 @@ func (s *NodeSet) word(block int) uint64 {
 
 func (s *NodeSet) clear() { s.words, s.count = s.words[:0], 0 }
 
-// slotAt returns the slot of the member with rank members before it.
+// slotAt returns the slot of the member with rank members before it, or -1.
 func (s *NodeSet) slotAt(rank int) int {
-	block := 0
-	for ; rank >= bits.OnesCount64(s.words[block]); block++ {
-		rank -= bits.OnesCount64(s.words[block])
+	for block, nodes := range s.words {
+		members := bits.OnesCount64(nodes)
+		if rank < members {
+			return nthSlot(block, nodes, rank)
+		}
+		rank -= members
 	}
-	return nthSlot(block, s.words[block], rank)
+	return -1
 }
 
 // nthSlot returns the slot of the nth of a block's nodes, counted from zero.

@@ -18,18 +18,19 @@ const (
 	shelfCount      = firstKindShelf + kindShelves
 )
 
-// shelves sorts the nodes with accelerators so that those on one shelf are
+// shelves sorts the open nodes with accelerators so that those on one shelf are
 // alike. A few from each shelf then stand for the whole cluster.
 type shelves struct {
-	sets  [shelfCount]NodeSet
-	kinds []uint64
+	sets   [shelfCount]postings
+	counts [shelfCount]int
+	kinds  []uint64
 }
 
 // kindOf returns a number that nodes with about the same hardware share. Past
 // kindShelves kinds, different ones share numbers too.
 func (s *shelves) kindOf(n *Node) int {
 	hash := fnv.New64a()
-	hash.Write(coarse(n.Total).AppendKey(make([]byte, 0, 64)))
+	hash.Write(appendOutline(make([]byte, 0, 64), n.Total))
 	hash.Write([]byte(n.Labels[resources.LabelAcceleratorType]))
 	kind := hash.Sum64()
 	if known := slices.Index(s.kinds, kind); known >= 0 {
@@ -44,9 +45,14 @@ func (s *shelves) kindOf(n *Node) int {
 
 func sliverShelf(free resources.Quantity) int { return int(free * sliverShelves / resources.One) }
 
+func wholeShelf(devices int) int { return firstWholeShelf + min(devices, wholeShelves-1) }
+
 // shelvesFor returns a bit for each shelf that a node belongs on.
-func shelvesFor(n *Node, busy bool) (on uint64) {
-	if !busy {
+func (c *Cluster) shelvesFor(n *Node) (on uint64) {
+	if !c.open.Has(n) {
+		return 0
+	}
+	if !c.busy.Has(n) {
 		return 1 << (firstKindShelf + n.kind)
 	}
 	whole := 0
@@ -59,12 +65,13 @@ func shelvesFor(n *Node, busy bool) (on uint64) {
 			}
 		}
 	}
-	return on | 1<<(firstWholeShelf+min(whole, wholeShelves-1))
+	return on | 1<<wholeShelf(whole)
 }
 
 func (s *shelves) move(n *Node, to uint64) {
 	for shelf := range ones(n.shelves ^ to) {
 		s.sets[shelf].put(n, to&(1<<shelf) != 0)
+		s.counts[shelf] += int(to>>shelf&1) - int(n.shelves>>shelf&1)
 	}
 	n.shelves = to
 }
