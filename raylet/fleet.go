@@ -47,6 +47,11 @@ type Config struct {
 	// nodes: the first that many. The rest leave their stream of views unread and
 	// subscribe to no node's liveness but their own.
 	Readers int
+	// ShareSockets cuts a node's open files from three to about one, for fleets
+	// that the limit on them would not allow. Nodes then listen on one port, each
+	// at a loopback address of its own, and those that are not readers reach the
+	// GCS ten to a connection. It needs Linux.
+	ShareSockets bool
 	// SyncRetry is the pause before a broken stream of views is opened again. The
 	// default is a stock raylet's 2 s.
 	SyncRetry time.Duration

@@ -21,8 +21,6 @@ const (
 	streamWorkers = 32
 	// Calls to a raylet are small, and there are thousands of connections.
 	readBuffer = 4 << 10
-	// unreadWindow bounds the views that pile up at a node that reads none.
-	unreadWindow = 64 << 10
 )
 
 var errNodeDown = status.Error(codes.Unavailable, "the node is down")
@@ -30,8 +28,9 @@ var errNodeDown = status.Error(codes.Unavailable, "the node is down")
 // server answers on every node's port, and tells nodes apart by the address
 // that was called.
 type server struct {
-	fleet *Fleet
-	grpc  *grpc.Server
+	fleet  *Fleet
+	grpc   *grpc.Server
+	shared sharedSockets
 
 	mu    sync.RWMutex
 	ports map[netip.AddrPort]*port
@@ -86,36 +85,6 @@ func addressOf(address net.Addr) netip.AddrPort {
 	return netip.AddrPortFrom(tcp.Addr().Unmap(), tcp.Port())
 }
 
-// connect gives a node its port and its connection to the GCS.
-func (s *server) connect(n *Node) error {
-	gcs, err := s.dial(n)
-	if err != nil {
-		return err
-	}
-	listener, err := net.Listen("tcp4", "127.0.0.1:0")
-	if err != nil {
-		gcs.Close()
-		return err
-	}
-	n.gcs, n.address = gcs, addressOf(listener.Addr())
-	s.open(n)
-	s.serve(listener)
-	n.hangUp = sync.OnceFunc(func() {
-		s.shut(n.address)
-		listener.Close()
-		gcs.Close()
-	})
-	return nil
-}
-
-func (s *server) dial(n *Node) (*grpc.ClientConn, error) {
-	var options []grpc.DialOption
-	if !n.reads {
-		options = append(options, grpc.WithStaticStreamWindowSize(unreadWindow), grpc.WithReadBufferSize(readBuffer))
-	}
-	return s.fleet.config.Security.DialGCS(s.fleet.config.Addresses, options...)
-}
-
 func (s *server) serve(listener net.Listener) {
 	s.fleet.tasks.Go(func() { _ = s.grpc.Serve(doorman{listener, s}) }) // it ends when the listener is closed
 }
@@ -135,7 +104,12 @@ func (s *server) shut(address netip.AddrPort) {
 	delete(s.ports, address)
 }
 
-func (s *server) close() { s.grpc.Stop() }
+func (s *server) close() {
+	s.grpc.Stop()
+	for _, conn := range s.shared.conns {
+		conn.Close()
+	}
+}
 
 // doorman notes each connection under its node, whose death must break it.
 type doorman struct {
