@@ -37,7 +37,8 @@ func (n *Node) join(ctx context.Context) error {
 
 func (n *Node) register(ctx context.Context) error {
 	nodes := raypb.NewNodeInfoGcsServiceClient(n.gcs)
-	if _, err := wire.Checked(nodes.GetClusterId(ctx, &raypb.GetClusterIdRequest{})); err != nil {
+	anonymous := metadata.NewOutgoingContext(ctx, nil) // stock refuses this call from one who names a cluster
+	if _, err := wire.Checked(nodes.GetClusterId(anonymous, &raypb.GetClusterIdRequest{})); err != nil {
 		return err
 	}
 	host := n.address.Addr().String()

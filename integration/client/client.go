@@ -75,7 +75,7 @@ func Connect(ctx context.Context, config Config) (*Client, error) {
 }
 
 func (c *Client) nameCluster(ctx context.Context, method string, request, reply any, conn *grpc.ClientConn, invoke grpc.UnaryInvoker, options ...grpc.CallOption) error {
-	if c.cluster != "" {
+	if method != raypb.NodeInfoGcsService_GetClusterId_FullMethodName {
 		ctx = metadata.AppendToOutgoingContext(ctx, transport.ClusterIDHeader, c.cluster)
 	}
 	return invoke(ctx, method, request, reply, conn, options...)
