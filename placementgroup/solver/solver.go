@@ -44,13 +44,13 @@ const (
 
 func (o Outcome) String() string { return [...]string{"solved", "impossible", "gave up"}[o] }
 
-// Budget is the work that searches may still do, in steps of about 10 ns.
+// Budget is the work that searches may still do, in steps of 10 to 20 ns.
 type Budget struct{ steps int }
 
 // NewBudget returns the budget for a group on which earlier searches gave up so
 // many times. It doubles with each of the first few.
 func NewBudget(retries int) Budget {
-	const first, doublings = 250_000, 3
+	const first, doublings = 200_000, 2
 	return Budget{first << min(max(retries, 0), doublings)}
 }
 

@@ -70,9 +70,9 @@ func (w *world) take(t testing.TB, n *placer.Node, need resources.Vector) resour
 	return grant
 }
 
-func (w *world) use(t testing.TB, n *placer.Node, need amounts) resources.Grant {
+func (w *world) use(t testing.TB, n *placer.Node, need amounts) {
 	t.Helper()
-	return w.take(t, n, resources.MustVector(need))
+	w.take(t, n, resources.MustVector(need))
 }
 
 // run places one request by the default policy, and returns the node's name.
