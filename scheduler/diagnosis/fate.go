@@ -1,0 +1,130 @@
+package diagnosis
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/raysched/raysched/scheduler"
+	"github.com/raysched/raysched/scheduler/placer"
+)
+
+// EarlyExitVariable is Ray's switch for failing infeasible work without a wait.
+const EarlyExitVariable = "RAY_enable_infeasible_task_early_exit"
+
+// rule is the one of the early-exit rules that decides what becomes of some work.
+type rule int
+
+const (
+	// These spare the work.
+	notInfeasible rule = iota
+	placedBefore
+	nobodyHasJoined
+	exitIsOff
+	// These fail it, sooner or later.
+	incurable
+	beyondTypes
+	exitAskedFor
+	graceOver
+)
+
+// fate is what becomes of a class if nothing changes.
+type fate struct {
+	rule rule
+	// A member fails after waiting for grace, counted from no earlier than from.
+	from  time.Time
+	grace time.Duration
+	// lost, if set, is a node that would have held the work. Nothing fails while it
+	// may yet be replaced.
+	lost *scheduler.LostNode
+}
+
+// failsAt returns when work that has waited since then fails, or zero for never.
+func (f fate) failsAt(since time.Time) time.Time {
+	if f.rule < incurable {
+		return time.Time{}
+	}
+	at := latest(since, f.from).Add(f.grace)
+	if f.lost != nil {
+		return latest(at, f.lost.At.Add(scheduler.LostNodeMemory))
+	}
+	return at
+}
+
+func latest(a, b time.Time) time.Time {
+	if b.After(a) {
+		return b
+	}
+	return a
+}
+
+func (a *Analysis) fateOf(c *class, r ruling) fate {
+	switch {
+	case r.verdict != Infeasible || r.reason == GroupNotReady:
+		return fate{rule: notInfeasible}
+	case c.placedOnce:
+		return fate{rule: placedBefore}
+	case r.incurable != nil:
+		return fate{rule: incurable}
+	}
+	q := a.queryOf(c)
+	f := fate{lost: a.lostNodeFor(c, &q)}
+	switch job := a.Jobs[c.Job]; {
+	case r.beyondTypes:
+		f.rule = beyondTypes
+	case !a.staffed.get():
+		f.rule = nobodyHasJoined
+	case a.EarlyExit || job != nil && job.EarlyExit:
+		f.rule = exitAskedFor
+	case a.Grace == 0:
+		f.rule = exitIsOff
+	default:
+		refused, _ := a.Autoscaler.refuses(q.shape())
+		f.rule, f.from, f.grace = graceOver, latest(a.MembershipChanged, refused), a.Grace
+	}
+	return f
+}
+
+// lostNodeFor returns the last to be lost of the nodes with which a query would fit.
+func (a *Analysis) lostNodeFor(c *class, q *query) (last *scheduler.LostNode) {
+	p := a.prospects.get()
+	if len(p.lost) == 0 || c.Request.Group != "" {
+		return nil
+	}
+	assignments, outcome := a.foresee(c, q, mended)
+	if outcome == placer.GaveUp {
+		return &scheduler.LostNode{At: a.Now} // which node is not known
+	}
+	for _, assigned := range assignments {
+		if lost, is := p.lost[assigned.Node]; is && (last == nil || lost.At.After(last.At)) {
+			last = &lost
+		}
+	}
+	return last
+}
+
+// tell puts the fate of work that has waited since then into words.
+func (f fate) tell(now, since time.Time) string {
+	left := f.failsAt(since).Sub(now)
+	switch {
+	case f.rule == notInfeasible || f.rule == incurable:
+		return ""
+	case f.rule == placedBefore:
+		return "It has run before, so it waits for a node and is not failed."
+	case f.rule == nobodyHasJoined:
+		return "It is not failed while the cluster has no workers."
+	case f.rule == exitIsOff:
+		return "It waits until such a node joins."
+	case f.lost != nil && f.lost.ID == "":
+		return "It is not failed while nodes that were lost may be replaced."
+	case f.lost != nil:
+		return fmt.Sprintf("It would fit with node %s, which may yet be replaced; if not, it fails in %s.", f.lost.Title(), Span(left))
+	case f.rule == beyondTypes:
+		return "No node that the cluster file allows would change that."
+	case f.rule == exitAskedFor:
+		return "It is not kept waiting for a node, because early exit is on."
+	case left <= 0:
+		return fmt.Sprintf("It was given up after %s in which no node joined or left.", Span(f.grace))
+	}
+	return fmt.Sprintf("It fails in %s unless a node joins or leaves. To fail such work at once, set %s=true "+
+		"in the job's runtime_env env_vars or in the daemon's environment; the driver's shell is not seen.", Span(left), EarlyExitVariable)
+}

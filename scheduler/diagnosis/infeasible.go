@@ -1,0 +1,289 @@
+package diagnosis
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/raysched/raysched/resources"
+	"github.com/raysched/raysched/scheduler/placer"
+)
+
+// This file explains work that would not fit even an empty cluster.
+
+// specimen stands for count nodes that are up, or that a node type allows.
+type specimen struct {
+	total  resources.Vector
+	labels resources.Labels
+	count  int
+}
+
+func (e *explainer) specimens() []specimen {
+	all := make([]specimen, 0, len(e.Nodes))
+	for _, n := range e.Nodes {
+		if !n.Draining {
+			all = append(all, specimen{n.Total, n.Labels, 1})
+		}
+	}
+	for _, t := range e.prospects.get().spare {
+		if t.room > 0 {
+			all = append(all, specimen{t.Resources, t.NodeLabels(), t.room})
+		}
+	}
+	return all
+}
+
+// noNode returns how to speak of the absence of a specimen.
+func (e *explainer) noNode() string {
+	if len(e.Cluster.Types) > 0 {
+		return "no node or node type"
+	}
+	return "no node"
+}
+
+func (e *explainer) infeasible() {
+	all := e.specimens()
+	at := slices.IndexFunc(e.wants, func(w want) bool {
+		return !slices.ContainsFunc(all, func(s specimen) bool { return w.suits(s.total, s.labels) })
+	})
+	w := e.hardest()
+	if at >= 0 {
+		w = &e.wants[at]
+	}
+	e.countNodes(w)
+	var draining []string
+	for _, n := range e.Nodes {
+		if n.Draining && w.suits(n.Total, n.Labels) {
+			draining = append(draining, n.Title())
+		}
+	}
+	reason, but := Reason(""), ""
+	switch {
+	case !slices.ContainsFunc(all, func(s specimen) bool { return computes(s.total) }) && len(draining) == 0:
+		reason, but = NoNodes, "the cluster has no node with CPUs or accelerators"
+	case at >= 0 && len(draining) > 0:
+		reason, but = Draining, fmt.Sprintf("only %s could take that, and %s draining", some(draining, len(draining)), agree(len(draining), "it is", "they are"))
+	case at >= 0:
+		reason, but = e.noNodeSuits(w, all)
+	default:
+		reason, but = e.tooFewNodes(all)
+	}
+	e.say(reason, "%s needs %s, but %s", e.subject(), e.needs(), but)
+	e.suggestLoosening()
+	if !e.beyondTypes || len(e.d.Changes) == 0 {
+		e.suggestNodes()
+	}
+}
+
+// condition is one thing that a want demands of its node.
+type condition struct {
+	// text completes "the nodes with".
+	text  string
+	holds func(specimen) bool
+	// unmet explains that none of some nodes meets the condition, and suggests changes.
+	unmet func(nodes []specimen, noNode string) (Reason, string)
+}
+
+// noNodeSuits finds the condition that no node meets or, failing that, the first
+// that none meets together with those before it.
+func (e *explainer) noNodeSuits(w *want, all []specimen) (Reason, string) {
+	conditions := e.conditions(w)
+	for _, c := range conditions {
+		if !slices.ContainsFunc(all, c.holds) {
+			return c.unmet(all, e.noNode())
+		}
+	}
+	var met []string
+	for _, c := range conditions {
+		left := slices.DeleteFunc(slices.Clone(all), func(s specimen) bool { return !c.holds(s) })
+		if len(left) == 0 {
+			reason, but := c.unmet(all, fmt.Sprintf("%s with %s", e.noNode(), list(met, "and")))
+			if reason != GPUNodesReserved {
+				reason = Combination
+			}
+			return reason, but
+		}
+		if len(left) < len(all) {
+			met = append(met, c.text)
+		}
+		all = left
+	}
+	return Combination, e.noNode() + " has all of that"
+}
+
+// conditions lists what a want demands, from what is hardest to change.
+func (e *explainer) conditions(w *want) []condition {
+	var conditions []condition
+	for _, c := range w.selector {
+		conditions = append(conditions, condition{
+			c.String(), func(s specimen) bool { return c.Matches(s.labels) },
+			func(nodes []specimen, noNode string) (Reason, string) { return e.labelUnmet(c, nodes, noNode) },
+		})
+	}
+	needs := slices.Clone(w.Resources)
+	slices.SortStableFunc(needs, func(a, b resources.Amount) int {
+		return before(!slices.Contains(ample, a.Name), !slices.Contains(ample, b.Name))
+	})
+	for _, need := range needs {
+		conditions = append(conditions, condition{
+			need.String(), func(s specimen) bool { return capacity(s.total, need.Name) >= need.Quantity },
+			func(nodes []specimen, noNode string) (Reason, string) { return e.amountUnmet(need, nodes, noNode) },
+		})
+	}
+	return append(conditions, condition{
+		holds: func(s specimen) bool { return w.hardware.Admits(s.total) },
+		unmet: func(_ []specimen, noNode string) (Reason, string) { return e.hardwareUnmet(w, noNode) },
+	})
+}
+
+func (e *explainer) amountUnmet(need resources.Amount, nodes []specimen, noNode string) (Reason, string) {
+	var most resources.Quantity
+	for _, s := range nodes {
+		most = max(most, capacity(s.total, need.Name))
+	}
+	name := resources.Printable(need.Name)
+	if most > 0 {
+		e.suggestLess(need.Name, most)
+		return TooLarge, fmt.Sprintf("%s has more than %s", noNode, resources.Amount{Name: need.Name, Quantity: most})
+	}
+	known := map[string]bool{}
+	for _, s := range nodes {
+		for _, a := range s.total {
+			known[a.Name] = true
+		}
+	}
+	but := fmt.Sprintf("%s has any %s", noNode, name)
+	if near, found := resources.Nearest(need.Name, slices.Collect(maps.Keys(known))); found {
+		e.suggestAsking(e.query.edited(func(b *resources.Bundle) {
+			if q := b.Resources.Get(need.Name); q > 0 {
+				b.Resources = withAmount(withAmount(b.Resources, need.Name, 0), near, max(q, b.Resources.Get(near)))
+			}
+		}), fmt.Sprintf("ask for %s instead", resources.Printable(near)), "")
+		but += fmt.Sprintf(" (did you mean %s?)", resources.Printable(near))
+	}
+	return MissingResource, but
+}
+
+func (e *explainer) labelUnmet(c resources.Constraint, nodes []specimen, noNode string) (Reason, string) {
+	keys, values := map[string]bool{}, map[string]bool{}
+	for _, s := range nodes {
+		if value, has := s.labels[c.Key]; has {
+			values[value] = true
+		} else if len(values) == 0 {
+			for key := range s.labels {
+				keys[key] = true
+			}
+		}
+	}
+	reason, but, meant := Label, fmt.Sprintf("%s matches %s", noNode, c), c
+	known, found := slices.Sorted(maps.Keys(values)), false
+	switch {
+	case len(values) == 0:
+		but = fmt.Sprintf("%s has the label %s", noNode, resources.Printable(c.Key))
+		meant.Key, found = resources.Nearest(c.Key, slices.Collect(maps.Keys(keys)))
+	case c.Operator == resources.In:
+		meant.Values = make([]string, 1)
+		for i := 0; i < len(c.Values) && !found; i++ {
+			meant.Values[0], found = resources.Nearest(c.Values[i], known)
+		}
+	}
+	if c.Operator == resources.Exists && e.wants[0].Where.Topology != "" {
+		reason = Topology
+	}
+	replace := func(with ...resources.Constraint) *query {
+		return e.query.edited(func(b *resources.Bundle) {
+			if at := slices.IndexFunc(b.Where.Selector, func(other resources.Constraint) bool { return other.String() == c.String() }); at >= 0 {
+				b.Where.Selector = slices.Replace(slices.Clone(b.Where.Selector), at, at+1, with...)
+			}
+		})
+	}
+	if found {
+		e.suggestAsking(replace(meant), fmt.Sprintf("select %s instead", meant), "")
+		return reason, fmt.Sprintf("%s (did you mean %s?)", but, meant)
+	}
+	e.suggestAsking(replace(), "drop that selector", fmt.Sprintf("drop the selector %s", c))
+	if len(known) > 0 && c.Key != resources.LabelNodeID {
+		for i := range known {
+			known[i] = resources.Printable(cmp.Or(known[i], `""`))
+		}
+		but += fmt.Sprintf(" (they have %s)", some(known, len(known)))
+	}
+	return reason, but
+}
+
+func (e *explainer) hardwareUnmet(w *want, noNode string) (Reason, string) {
+	choose := func(h resources.Hardware) *query {
+		return e.query.edited(func(b *resources.Bundle) { b.Where.Hardware = h })
+	}
+	if w.Where.Hardware == resources.AnyHardware {
+		e.suggestAsking(choose(resources.WithAccelerators), fmt.Sprintf(`select %s: "true"`, resources.RuleGPU), "")
+		return GPUNodesReserved, "only nodes with accelerators have that, and --gpu-nodes=reserved keeps work that asks for none off them"
+	}
+	e.suggestAsking(choose(resources.AnyHardware), "drop that selector", "drop the selector "+resources.RuleGPU)
+	if w.hardware == resources.WithAccelerators {
+		return Hardware, noNode + " has an accelerator"
+	}
+	return Hardware, noNode + " is without accelerators"
+}
+
+// tooFewNodes explains a group each of whose bundles suits some node.
+func (e *explainer) tooFewNodes(all []specimen) (Reason, string) {
+	defer e.suggestFewerBundles()
+	suitable := slices.DeleteFunc(slices.Clone(all), func(s specimen) bool {
+		return !slices.ContainsFunc(e.wants, func(w want) bool { return w.suits(s.total, s.labels) })
+	})
+	cluster := "the cluster has"
+	if len(e.Cluster.Types) > 0 {
+		cluster = "at its largest the cluster has"
+	}
+	if len(e.wants) < mostParts && e.query.placed == nil {
+		for _, need := range e.query.sum() {
+			if has, needed := sumOf(suitable, need.Name), need.Quantity.Float(); has < needed-1e-6 {
+				if has < sumOf(all, need.Name) {
+					cluster = "the nodes that could take a bundle have"
+				}
+				return ClusterTooSmall, fmt.Sprintf("that is %s and %s %s, which is %s short", need, cluster, units(need.Name, has), units(need.Name, needed-has))
+			}
+		}
+	}
+	if topology := e.query.group.Topology(); topology != "" && e.feasible(e.query.withoutTopology()) {
+		return Topology, fmt.Sprintf("the nodes of no single %s could hold them all", topology)
+	}
+	spread := e.query.group.Strategy == resources.StrictSpread
+	for i := range e.wants {
+		w := &e.wants[i]
+		switch room := e.roomWhenEmpty(w, suitable); {
+		case room < w.count && spread:
+			return Strategy, fmt.Sprintf("only %s could take {%s}", count(room, "node"), w.Resources)
+		case room < w.count:
+			return Packing, fmt.Sprintf("a bundle cannot span nodes or devices, so even when empty %s room for only %d × {%s}", cluster, room, w.Resources)
+		}
+	}
+	if _, unbounded, _ := e.prospects.get().place(&e.query, &e.prospects.get().hidden[grown]); unbounded == placer.Solved && e.query.placed == nil {
+		return ClusterTooSmall, fmt.Sprintf("the cluster file allows only %s in all", count(e.Cluster.MaxWorkers, "worker"))
+	}
+	switch {
+	case e.query.placed != nil:
+		return ClusterTooSmall, "no node is left that could take that beside its other bundles"
+	case spread:
+		return Strategy, "there are not enough nodes that could each take one"
+	}
+	return Packing, "the bundles do not fit together, even when the cluster is empty"
+}
+
+func sumOf(nodes []specimen, resource string) (sum float64) {
+	for _, s := range nodes {
+		sum += float64(s.count) * capacity(s.total, resource).Float()
+	}
+	return sum
+}
+
+func (e *explainer) roomWhenEmpty(w *want, nodes []specimen) (copies int) {
+	for _, s := range nodes {
+		if w.suits(s.total, s.labels) {
+			copies += s.count * e.copiesIn(resources.NewPool(s.total), w)
+		}
+	}
+	return copies
+}

@@ -1,0 +1,249 @@
+package diagnosis
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/raysched/raysched/resources/id"
+	"github.com/raysched/raysched/scheduler"
+)
+
+const (
+	// TellStuckAfter and TellWaitingAfter are how long work stands before its driver
+	// is told. The first leaves time for the news to arrive within 5 s.
+	TellStuckAfter   = 2 * time.Second
+	TellWaitingAfter = 10 * time.Second
+
+	// reviewWaiting and reviewOthers are how old a ruling may grow in a changing
+	// cluster. Waiting work may have become blocked, which is urgent news.
+	reviewWaiting = 2 * time.Second
+	reviewOthers  = 30 * time.Second
+	// memory is how long a class that has left the queue is not told of again.
+	memory = time.Minute
+
+	// A job gets noticesPerSpell notices in a spell, and then one that counts the rest.
+	noticesPerSpell = 8
+	spell           = time.Minute
+	// wordBudget bounds the nodes and holders that the explanations of one look visit.
+	wordBudget = 200_000
+)
+
+// Watch follows a cluster's queue, and decides what to tell drivers and what to fail.
+// The zero value is ready to use, by one goroutine at a time.
+type Watch struct {
+	cases  map[classKey]*standing
+	spells map[id.Job]*spellOfNews
+	next   time.Time
+}
+
+// standing is what a watch remembers of a class.
+type standing struct {
+	verdict Verdict
+	told    []Verdict
+	seen    time.Time
+	// A ruling stands until due, or the nodes change; in a changing cluster, until review.
+	due, review time.Time
+	membership  uint64
+	// scaled says that an autoscaler's next report may overturn the ruling.
+	scaled     bool
+	autoscaler *Autoscaler
+}
+
+type spellOfNews struct {
+	began time.Time
+	told  int
+}
+
+// Failure is equal work that is to be failed.
+type Failure struct {
+	Work []*scheduler.Work
+	// Stock says that the work is in the queues of stock raylets.
+	Stock       bool
+	Reason      Reason
+	Explanation string
+}
+
+// Findings are the outcome of one look.
+type Findings struct {
+	Notices []Notice
+	// Failures hold only while the snapshot's Membership does.
+	Failures []Failure
+	// Counts is the work that is not running, by its latest verdict.
+	Counts map[Verdict]int
+}
+
+// Next returns when the watch must look again even if nothing changes. It must also
+// look soon after any change.
+func (w *Watch) Next() (time.Time, bool) { return w.next, !w.next.IsZero() }
+
+// look is the state of one call to [Watch.Look].
+type look struct {
+	*Analysis
+	*Watch
+	Findings
+	words  int // how many more explanations it can afford
+	untold map[id.Job]int
+}
+
+// Look judges the work whose ruling may have changed. While none has, it visits no node.
+func (w *Watch) Look(facts Facts) Findings {
+	if w.cases == nil {
+		w.cases, w.spells = map[classKey]*standing{}, map[id.Job]*spellOfNews{}
+	}
+	l := look{Analysis: New(facts), Watch: w, Findings: Findings{Counts: map[Verdict]int{}}, untold: map[id.Job]int{}}
+	l.words = max(wordBudget/(1+len(facts.Nodes)+len(facts.Leases)), noticesPerSpell)
+	w.next = time.Time{}
+	classes := l.classes(everything)
+	for i := range classes {
+		l.visit(&classes[i])
+	}
+	for _, job := range slices.Sorted(maps.Keys(l.untold)) {
+		text := fmt.Sprintf("%s not running either. `raysched why` explains them.",
+			count(l.untold[job], "more request")+agree(l.untold[job], " is", " are"))
+		l.Notices = append(l.Notices, Notice{Jobs: l.audience(job), Verdict: Waiting, Text: text})
+	}
+	maps.DeleteFunc(w.cases, func(_ classKey, s *standing) bool {
+		if s.seen.Equal(facts.Now) {
+			return false
+		}
+		s.verdict = "" // whatever joins the class next is judged anew
+		return len(s.told) == 0 || facts.Now.Sub(s.seen) > memory
+	})
+	maps.DeleteFunc(w.spells, func(_ id.Job, s *spellOfNews) bool { return facts.Now.Sub(s.began) >= spell })
+	return l.Findings
+}
+
+func (l *look) visit(c *class) {
+	s := l.cases[c.classKey]
+	if s == nil {
+		s = &standing{}
+		l.cases[c.classKey] = s
+	}
+	s.seen = l.Now
+	fresh := s.verdict != "" && s.membership == l.Membership && (!s.scaled || s.autoscaler == l.Autoscaler) &&
+		l.Now.Before(s.review) && (s.due.IsZero() || l.Now.Before(s.due))
+	if fresh {
+		// The change that brought this look about may be the last.
+		l.next = earliest(l.next, s.review)
+	} else {
+		l.rule(c, s)
+	}
+	l.next = earliest(l.next, s.due)
+	l.Counts[s.verdict] += c.count
+}
+
+// earliest returns the earlier of two times, of which zero means never.
+func earliest(a, b time.Time) time.Time {
+	if a.IsZero() || !b.IsZero() && b.Before(a) {
+		return b
+	}
+	return a
+}
+
+// rule judges a class, and acts on the ruling.
+func (l *look) rule(c *class, s *standing) {
+	r := l.judge(c)
+	s.verdict, s.due, s.review = r.verdict, time.Time{}, l.Now.Add(reviewOthers)
+	s.membership, s.autoscaler, s.scaled = l.Membership, l.Autoscaler, r.verdict != Waiting || r.reason != ""
+	if r.verdict == Waiting || c.Request.Group != "" {
+		s.review = l.Now.Add(reviewWaiting)
+	}
+	if l.fail(c, s, r) || slices.Contains(s.told, r.verdict) || l.toldWithGroup(c, r) {
+		return
+	}
+	tellAt := c.since.Add(TellStuckAfter)
+	if r.verdict == Waiting {
+		tellAt = c.since.Add(TellWaitingAfter)
+	}
+	if l.Now.Before(tellAt) {
+		s.due = earliest(s.due, tellAt)
+		return
+	}
+	l.tell(c, s, r)
+}
+
+// toldWithGroup reports whether a class only waits for a group whose driver is its own.
+func (l *look) toldWithGroup(c *class, r ruling) bool {
+	return r.reason == GroupNotReady && (c.Job == "" || c.Job == l.groups.get()[c.Request.Group].Job)
+}
+
+// fail fails the members of a class whose time has come, and reports whether any has.
+func (l *look) fail(c *class, s *standing, r ruling) bool {
+	f := l.fateOf(c, r)
+	var due []*scheduler.Work
+	for _, member := range c.members {
+		if at := f.failsAt(member.Since); at.IsZero() {
+			return false
+		} else if at.After(l.Now) {
+			s.due = earliest(s.due, at)
+		} else {
+			due = append(due, member.Work)
+		}
+	}
+	if len(due) == 0 {
+		return false
+	}
+	// Look again: the failure may not take, and newcomers share the fate.
+	s.due = l.Now.Add(time.Second)
+	if l.words--; l.words < 0 {
+		return true
+	}
+	d := l.explain(c, r)
+	// Equal work may go by several names, and each exception should bear its own.
+	cause := d.Message()[len((&explainer{class: c}).subject()):]
+	byTitle := map[string]int{}
+	for _, w := range due {
+		name := title(w)
+		at, known := byTitle[name]
+		if !known {
+			at, byTitle[name] = len(l.Failures), len(l.Failures)
+			l.Failures = append(l.Failures, Failure{Stock: c.stock, Reason: d.Reason, Explanation: name + cause})
+		}
+		l.Failures[at].Work = append(l.Failures[at].Work, w)
+	}
+	if !slices.Contains(s.told, Failed) {
+		s.told = append(s.told, Failed)
+		if l.mayTell(c) {
+			l.Notices = append(l.Notices, Notice{l.audience(c.Job), Failed, "Failed: " + d.Message()})
+		}
+	}
+	return true
+}
+
+func (l *look) tell(c *class, s *standing, r ruling) {
+	if l.words <= 0 {
+		s.due = earliest(s.due, l.Now.Add(time.Second))
+		return
+	}
+	s.told = append(s.told, r.verdict)
+	if !l.mayTell(c) {
+		return
+	}
+	l.words--
+	d := l.explain(c, r)
+	text := fmt.Sprintf("%s: %s", map[Verdict]string{Waiting: "Waiting", Blocked: "Blocked", Infeasible: "Infeasible"}[r.verdict], d.Message())
+	l.Notices = append(l.Notices, Notice{l.audience(c.Job), r.verdict, text})
+}
+
+// mayTell takes one notice from the allowance of a class's job.
+func (l *look) mayTell(c *class) bool {
+	s := l.spells[c.Job]
+	if s == nil {
+		s = &spellOfNews{began: l.Now}
+		l.spells[c.Job] = s
+	}
+	if s.told++; s.told == noticesPerSpell+1 || l.untold[c.Job] > 0 {
+		l.untold[c.Job] += c.count
+	}
+	return s.told <= noticesPerSpell
+}
+
+// audience returns a job or, if it is not known, all that are running.
+func (l *look) audience(job id.Job) []id.Job {
+	if job != "" {
+		return []id.Job{job}
+	}
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(l.Jobs)), func(job id.Job) bool { return l.Jobs[job].Finished })
+}

@@ -1,0 +1,109 @@
+package diagnosis
+
+import (
+	"cmp"
+	"encoding/hex"
+	"iter"
+	"slices"
+	"strings"
+
+	"github.com/raysched/raysched/resources"
+	"github.com/raysched/raysched/scheduler"
+)
+
+// shortestID is how many hex digits are taken for the start of an id.
+const shortestID = 4
+
+// Summary counts all work that is not running, and explains up to limit kinds of it.
+func (a *Analysis) Summary(limit int) Summary { return a.summarize(a.classes(everything), limit) }
+
+// Why is [Analysis.Summary] for the work that has a name, a class or function, or an
+// id that starts so. If all such work runs or has ended, it says that instead.
+func (a *Analysis) Why(name string, limit int) Summary {
+	matches := matcher(name)
+	if classes := a.classes(matches); len(classes) > 0 {
+		return a.summarize(classes, limit)
+	}
+	summary := Summary{Counts: map[Verdict]int{}}
+	for verdict, explain := range a.settled(matches) {
+		if summary.Counts[verdict]++; len(summary.Diagnoses) < limit {
+			summary.Diagnoses = append(summary.Diagnoses, explain())
+		} else {
+			summary.Omitted++
+		}
+	}
+	return summary
+}
+
+// Explain diagnoses one piece of work, and reports false unless it is waiting.
+func (a *Analysis) Explain(w *scheduler.Work) (Diagnosis, bool) {
+	classes := a.classes(func(other *scheduler.Work) bool { return other == w })
+	if len(classes) == 0 {
+		return Diagnosis{}, false
+	}
+	return a.explain(&classes[0], a.judge(&classes[0])), true
+}
+
+// Verdicts yields all work that is not running, with its verdict.
+func (a *Analysis) Verdicts() iter.Seq2[*scheduler.Work, Verdict] {
+	return func(yield func(*scheduler.Work, Verdict) bool) {
+		classes := a.classes(everything)
+		for i := range classes {
+			verdict := a.judge(&classes[i]).verdict
+			for _, member := range classes[i].members {
+				if !yield(member.Work, verdict) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// NearestName returns the name of waiting work that name may be a misspelling of.
+func (a *Analysis) NearestName(name string) (string, bool) {
+	var names []string
+	a.classes(func(w *scheduler.Work) bool {
+		names = append(names, cmp.Or(w.Name, w.Function))
+		return false
+	})
+	return resources.Nearest(name, slices.Compact(names))
+}
+
+func matcher(name string) func(*scheduler.Work) bool {
+	digits := strings.ToLower(name)
+	start, err := hex.DecodeString(digits[:len(digits)&^1])
+	byID := err == nil && len(digits) >= shortestID
+	return func(w *scheduler.Work) bool {
+		return w.Name == name || w.Function == name ||
+			byID && strings.HasPrefix(w.ID, string(start)) && strings.HasPrefix(hex.EncodeToString([]byte(w.ID)), digits)
+	}
+}
+
+func (a *Analysis) summarize(classes []class, limit int) Summary {
+	type judged struct {
+		*class
+		ruling
+	}
+	summary := Summary{Counts: map[Verdict]int{}}
+	// Work that waits for its group comes last, as the group's own diagnosis says more.
+	var byGravity [len(Verdicts) + 1][]judged
+	for i := range classes {
+		c := &classes[i]
+		r := a.judge(c)
+		summary.Counts[r.verdict] += c.count
+		summary.Omitted += c.count
+		gravity := slices.Index(Verdicts[:], r.verdict)
+		if r.reason == GroupNotReady {
+			gravity = len(Verdicts)
+		}
+		if len(byGravity[gravity]) < limit {
+			byGravity[gravity] = append(byGravity[gravity], judged{c, r})
+		}
+	}
+	chosen := slices.Concat(byGravity[:]...)
+	for _, j := range chosen[:min(len(chosen), limit)] {
+		summary.Diagnoses = append(summary.Diagnoses, a.explain(j.class, j.ruling))
+		summary.Omitted -= j.count
+	}
+	return summary
+}
