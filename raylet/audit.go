@@ -37,7 +37,7 @@ func (n *Node) Inventory() Inventory {
 	inventory.View, inventory.Bundles = n.books.View(), n.books.Bundles()
 	for _, held := range n.books.Leases() {
 		if l := n.leases[held.ID]; l.worker != nil {
-			inventory.Workers = append(inventory.Workers, LeasedWorker{l.workerID(), l.Lease, l.constructed})
+			inventory.Workers = append(inventory.Workers, LeasedWorker{l.workerID(), l.Lease, held.Constructed})
 		} else {
 			inventory.Queued = append(inventory.Queued, l.Lease)
 		}

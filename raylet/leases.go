@@ -21,8 +21,7 @@ type lease struct {
 	answered chan struct{} // closed once reply is final
 	reply    *raypb.RequestWorkerLeaseReply
 
-	worker      Worker // nil until one has started
-	constructed bool   // whether the worker has run its actor's constructor
+	worker Worker // nil until one has started
 }
 
 // endings says how each fate that ends a lease reads on the wire.

@@ -86,14 +86,21 @@ func (s *service) PushTask(_ context.Context, request *raypb.PushTaskRequest) (*
 	if l == nil {
 		return nil, invalid(errors.New("the intended worker is not at this address"))
 	}
-	l.constructed = l.constructed || request.TaskSpec.GetType() == raypb.TaskType_ACTOR_CREATION_TASK
+	if request.TaskSpec.GetType() == raypb.TaskType_ACTOR_CREATION_TASK {
+		s.books.Construct(l.ID)
+	}
 	return &raypb.PushTaskReply{}, nil
 }
 
 func (s *service) KillLocalActor(_ context.Context, request *raypb.KillLocalActorRequest) (*raypb.KillLocalActorReply, error) {
 	s.mu.Lock()
 	defer s.settle()
-	if l := s.workers[id.Worker(request.WorkerId)]; l != nil && l.Actor == id.Actor(request.IntendedActorId) {
+	l := s.workers[id.Worker(request.WorkerId)]
+	switch {
+	case l == nil:
+	case l.Actor != id.Actor(request.IntendedActorId) || !s.books.Constructed(l.ID):
+		return nil, invalid(errors.New("the worker is not the intended actor"))
+	default:
 		s.release(l, &Exit{raypb.WorkerExitType_INTENDED_SYSTEM_EXIT, "its actor was killed"})
 	}
 	return &raypb.KillLocalActorReply{}, nil

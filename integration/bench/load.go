@@ -14,7 +14,7 @@ import (
 const (
 	forEver = time.Duration(math.MaxInt64)
 	// leastSamples are taken of something that is timed alone, however slow it is.
-	leastSamples = 3
+	leastSamples = 9
 )
 
 // operation is the nth of a phase, as one client performs it.

@@ -3,6 +3,7 @@ package bench
 import (
 	"context"
 	"errors"
+	"math"
 	"slices"
 	"time"
 
@@ -17,6 +18,7 @@ type queue struct {
 	*trial
 	request resources.GroupRequest
 	running []id.Group // oldest first
+	offset  float64    // of the last pause, as a part of the longest
 }
 
 func playQueue(ctx context.Context, t *trial) error {
@@ -62,6 +64,9 @@ func (q *queue) measureIdleness(ctx context.Context) error {
 // server chooses that one, and stock Ray serves few waits at once, so the nodes
 // are watched for the commit and only that group is waited for.
 func (q *queue) advance(ctx context.Context) (time.Duration, error) {
+	if err := sleep(ctx, q.nextPause()); err != nil {
+		return 0, err
+	}
 	commit := q.fleet.Inject(raylet.Fault{Call: raylet.Commit, Effect: raylet.Delay, After: true, Times: 1})
 	defer commit.Heal()
 	c, oldest := q.clients[0], q.running[0]
@@ -85,6 +90,14 @@ func (q *queue) advance(ctx context.Context) (time.Duration, error) {
 	q.running = append(q.running[1:], next)
 	q.kept.handOver(oldest)
 	return took, q.enqueue(ctx, q.drivers[0], 0)
+}
+
+// nextPause spreads removals evenly over a second. Stock Ray goes through its
+// queue once a second, and removals in quick succession would all fall inside
+// that pass, or all just after it.
+func (q *queue) nextPause() time.Duration {
+	q.offset = math.Mod(q.offset+math.Phi, 1)
+	return time.Duration(q.offset * float64(min(time.Second, q.plan.Duration)))
 }
 
 func (q *queue) newcomer() (id.Group, error) {

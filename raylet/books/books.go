@@ -25,7 +25,8 @@ type Books struct {
 	labels resources.Labels
 
 	pool     *resources.Pool
-	groups   map[id.Group][]*bundle // each sorted by index
+	groups   map[id.Group][]*bundle        // each sorted by index
+	stale    map[id.Group]resources.Vector // see noteStale
 	leases   map[id.Lease]*lease
 	queue    []*lease // the leases not yet granted, oldest first
 	outside  []*resources.Grant
@@ -48,6 +49,7 @@ func New(node id.Node, total resources.Vector, labels resources.Labels) *Books {
 		node: node, total: total, labels: labels,
 		pool:   resources.NewPool(total),
 		groups: map[id.Group][]*bundle{},
+		stale:  map[id.Group]resources.Vector{},
 		leases: map[id.Lease]*lease{},
 	}
 }

@@ -84,8 +84,10 @@ func (b *Books) Commit(bundles ...resources.BundleID) {
 
 // Cancel frees one bundle. It ends the workers and queued leases of the whole
 // group on this node, whichever bundle they use, and even if this one is unknown.
+// Like a keep list, it leaves infeasible leases waiting: those for a bundle that
+// was never committed here, or is gone already, end only by their id.
 func (b *Books) Cancel(key resources.BundleID) {
-	b.end(GroupRemoved, func(l *lease) bool { return l.Request.Group == key.Group })
+	b.end(GroupRemoved, func(l *lease) bool { return l.admitted && l.Request.Group == key.Group })
 	b.drop(b.find(key))
 	b.dispatch()
 }
@@ -98,7 +100,7 @@ func (b *Books) KeepBundles(keep ...resources.BundleID) {
 		kept[resources.BundleID{Group: key.Group, Index: resources.AnyBundle}] = true
 	}
 	b.end(GroupRemoved, func(l *lease) bool {
-		return l.Request.Group != "" && !kept[resources.BundleID{Group: l.Request.Group, Index: l.Request.Bundle}]
+		return l.admitted && l.Request.Group != "" && !kept[resources.BundleID{Group: l.Request.Group, Index: l.Request.Bundle}]
 	})
 	for _, held := range b.sortedBundles() {
 		if !kept[held.ID] {
@@ -134,6 +136,23 @@ func (b *Books) drop(held *bundle) {
 	}
 	b.pool.Give(held.grant)
 	b.changes++
+	if held.committed() {
+		b.noteStale(held)
+	}
+}
+
+// noteStale copies a stock raylet's quirk: the total of a group's unindexed
+// resource goes on counting a dropped bundle while any other supplies it.
+func (b *Books) noteStale(dropped *bundle) {
+	group := dropped.ID.Group
+	stale := slices.DeleteFunc(b.stale[group].Plus(dropped.capacity()), func(a resources.Amount) bool {
+		return !slices.ContainsFunc(b.groups[group], func(held *bundle) bool {
+			return held.committed() && (a.Name == wire.Marker || held.Resources.Get(a.Name) > 0)
+		})
+	})
+	if b.stale[group] = stale; len(stale) == 0 {
+		delete(b.stale, group)
+	}
 }
 
 func (b *Books) search(key resources.BundleID) (int, bool) {

@@ -26,6 +26,8 @@ type Lease struct {
 type HeldLease struct {
 	Lease
 	Granted bool
+	// Constructed says that the worker has become its actor.
+	Constructed bool
 }
 
 // Fate is what became of a lease.
@@ -135,13 +137,27 @@ func (b *Books) Return(key id.Lease) bool {
 	return true
 }
 
-// KeepActors kills the actors' workers whose leases are not listed.
+// Construct notes that a granted lease's worker has run its actor's constructor.
+func (b *Books) Construct(key id.Lease) {
+	if l := b.leases[key]; l != nil && l.Granted && l.Actor != "" {
+		l.Constructed = true
+	}
+}
+
+// Constructed reports whether a lease's worker has become its actor.
+func (b *Books) Constructed(key id.Lease) bool {
+	l := b.leases[key]
+	return l != nil && l.Constructed
+}
+
+// KeepActors kills the actors whose leases are not listed. A worker that has yet
+// to run its constructor is no actor to a raylet, and is spared.
 func (b *Books) KeepActors(keep ...id.Lease) {
 	kept := make(map[id.Lease]bool, len(keep))
 	for _, key := range keep {
 		kept[key] = true
 	}
-	b.end(Unlisted, func(l *lease) bool { return l.Granted && l.Actor != "" && !kept[l.ID] })
+	b.end(Unlisted, func(l *lease) bool { return l.Constructed && !kept[l.ID] })
 	b.dispatch()
 }
 

@@ -40,6 +40,11 @@ func (b *Books) Report() Report {
 			}
 		}
 	}
+	for group, stale := range b.stale {
+		for _, a := range stale {
+			add(wire.GroupName{Resource: a.Name, Group: group, Bundle: resources.AnyBundle}.String(), a.Quantity, 0)
+		}
+	}
 	for _, l := range b.leases {
 		for _, a := range l.Request.Resources {
 			if l.Granted && resources.IsImplicit(a.Name) {
@@ -111,11 +116,15 @@ type Demand struct {
 	Ready, Infeasible int
 }
 
-// Load returns the queue by shape, in order of first arrival.
+// Load returns the queue by shape, in order of first arrival. Work that waits for
+// this very node is left out, since no other node would help it.
 func (b *Books) Load() []Demand {
 	var load []Demand
 	position := map[string]int{}
 	for _, l := range b.queue {
+		if l.admitted && l.Request.Affinity.Node != "" {
+			continue
+		}
 		key := string(l.Request.AppendKey(nil))
 		at, seen := position[key]
 		if !seen {
