@@ -82,26 +82,34 @@ func (s *Scheduler) addActor(record Actor, j *job) *actor {
 	return a
 }
 
-// CreateActor starts looking for a registered actor's worker, unless that has
-// begun already. It returns the actor as it now is.
-func (s *Scheduler) CreateActor(actorID id.Actor) (Actor, error) {
+// CreateActor starts looking for a registered actor's worker. It reports false if
+// the actor is unknown, or past that stage.
+func (s *Scheduler) CreateActor(actorID id.Actor) bool {
 	a := s.actors[actorID]
-	switch {
-	case a == nil:
-		return Actor{}, fmt.Errorf("actor %s %w", actorID, ErrUnknown)
-	case a.State != ActorRegistered:
-	case a.Invalid != "":
-		s.destroyActor(a, Death{Reason: Unschedulable, Message: fmt.Sprintf("%s cannot run: %s.", a.Work, a.Invalid)})
-	default:
-		a.State = ActorPending
-		s.changed(a)
-		if a.Detached {
-			s.disown(&a.tenant)
-		}
-		s.observe(a.Work)
-		s.want(&a.tenant)
+	if a == nil || a.State != ActorRegistered {
+		return false
 	}
-	return a.Actor, nil
+	if a.Invalid != "" {
+		s.destroyActor(a, Death{Reason: Unschedulable, Message: fmt.Sprintf("%s cannot run: %s.", a.Work, a.Invalid)})
+		return true
+	}
+	a.State = ActorPending
+	s.changed(a)
+	if a.Detached {
+		s.disown(&a.tenant)
+	}
+	s.observe(a.Work)
+	s.want(&a.tenant)
+	return true
+}
+
+// ActorNotStarted takes in a worker's refusal of a [StartActor]. No code has run,
+// so trying another worker is no restart.
+func (s *Scheduler) ActorNotStarted(asked *Lease) {
+	if l := s.current(asked, Granted); l != nil && l.tenant.actor.State != ActorAlive {
+		s.passOver(&l.tenant.ticket, l.node)
+		s.releaseLease(l, Death{})
+	}
 }
 
 // ActorStarted takes in the end of a [StartActor], and reports whether the actor
@@ -126,7 +134,7 @@ func (s *Scheduler) ActorStarted(asked *Lease) bool {
 // its worker, and an actor that has none is left alone.
 func (s *Scheduler) KillActor(actorID id.Actor, mayRestart bool) {
 	a := s.actors[actorID]
-	death := Death{Reason: Killed, Message: "The actor is dead because it was killed by `ray.kill`."}
+	death := Death{Reason: Killed, Message: "The actor was killed by `ray.kill`."}
 	switch {
 	case a == nil:
 	case !mayRestart:
@@ -143,7 +151,7 @@ func (s *Scheduler) ActorOutOfScope(actorID id.Actor, revivals uint64) {
 	if a == nil || a.State == ActorDead || a.LineageRestarts > revivals {
 		return
 	}
-	death := Death{Reason: OutOfScope, Message: "The actor is dead because all references to the actor were removed."}
+	death := Death{Reason: OutOfScope, Message: "The actor ended once all references to the actor were removed."}
 	if a.restartsLeft() {
 		s.stopActor(a, death)
 	} else {
@@ -154,8 +162,7 @@ func (s *Scheduler) ActorOutOfScope(actorID id.Actor, revivals uint64) {
 // ActorForgotten ends an actor that not even the lineage of an object refers to.
 func (s *Scheduler) ActorForgotten(actorID id.Actor) {
 	if a := s.actors[actorID]; a != nil {
-		s.destroyActor(a, Death{Reason: RefDeleted,
-			Message: "The actor is dead because all references to the actor including lineage ref count were removed."})
+		s.destroyActor(a, Death{Reason: RefDeleted, Message: "The actor ended once all references to the actor were removed, those in lineage too."})
 	}
 }
 

@@ -28,7 +28,7 @@ type (
 	// ForgetActor deletes an actor's record.
 	ForgetActor struct{ ID id.Actor }
 	// ForgetLease deletes a lease's record.
-	ForgetLease struct{ ID id.Lease }
+	ForgetLease struct{ *Lease }
 )
 
 // BundleCall asks a raylet to prepare, commit or cancel bundles. Report the

@@ -1,6 +1,8 @@
 package scheduler
 
 import (
+	"fmt"
+
 	"github.com/raysched/raysched/resources/id"
 )
 
@@ -44,11 +46,18 @@ func (s *Scheduler) addJob(record Job) *job {
 }
 
 // FinishJob ends a job, and with it all that is not detached from it.
-func (s *Scheduler) FinishJob(jobID id.Job) {
+func (s *Scheduler) FinishJob(jobID id.Job) error {
 	j := s.jobs[jobID]
-	if j == nil || j.Finished {
-		return
+	if j == nil {
+		return fmt.Errorf("job %s %w", jobID, ErrUnknown)
 	}
+	if !j.Finished {
+		s.finishJob(j)
+	}
+	return nil
+}
+
+func (s *Scheduler) finishJob(j *job) {
 	j.Finished = true
 	s.changed(j)
 	if n := s.nodes[j.Driver.Node]; n != nil {

@@ -34,7 +34,7 @@ func (l *lease) record() *Lease {
 func (l *lease) save(s *Scheduler) {
 	if l.forgotten {
 		s.published.leases.Delete(l.Seq)
-		s.emit(ForgetLease{l.ID})
+		s.emit(ForgetLease{&l.Lease})
 		return
 	}
 	record := l.record()

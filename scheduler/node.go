@@ -97,9 +97,9 @@ func (s *Scheduler) RemoveNode(nodeID id.Node, cause string, detail any) {
 		s.ownerDied(owner, "its node died")
 	}
 	for _, j := range inOrder(n.jobs) {
-		s.FinishJob(j.ID)
+		s.finishJob(j)
 	}
-	death := Death{NodeDied, fmt.Sprintf("The actor died because its node has died. Node Id: %s\n\t%s", n.ID, cause), detail}
+	death := Death{NodeDied, fmt.Sprintf("The worker is gone because its node has died: %s (node %s).", cause, n.ID), detail}
 	for _, l := range inOrder(n.leases) {
 		s.workerLost(l, death, true)
 	}

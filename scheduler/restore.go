@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/raysched/raysched/placementgroup"
+	"github.com/raysched/raysched/resources"
 	"github.com/raysched/raysched/resources/id"
 )
 
@@ -112,9 +113,9 @@ func (s *Scheduler) restoreLease(record Lease) error {
 		return err
 	}
 	books := &n.ledger
-	if group := record.Work.Request.Group; group != "" {
+	if record.Bundle != resources.AnyBundle {
 		books = new(newLedger(record.Grant.Amounts)) // its bundle is gone, unless:
-		if g := s.groups[group]; g != nil {
+		if g := s.groups[record.Work.Request.Group]; g != nil {
 			if leg := g.reservation.LegOf(record.Bundle); leg != nil && leg.Node == n.ID {
 				books = s.booksOf(g, record.Bundle, n)
 			}

@@ -60,7 +60,7 @@ func (s *Scheduler) ownerDied(owner id.Worker, how string) {
 			continue
 		}
 		s.destroyActor(t.actor, Death{Reason: OwnerDied, Message: fmt.Sprintf(
-			"The actor is dead because its owner has died. Owner Id: %s (%s).", owner, how)})
+			"The actor ended because its owner has died: %s (worker %s).", how, owner)})
 	}
 }
 

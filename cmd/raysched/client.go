@@ -2,11 +2,22 @@ package main
 
 import (
 	"cmp"
+	"context"
 	"encoding/json"
+	"fmt"
 	"io"
 	"os"
+	"time"
 
 	"github.com/spf13/cobra"
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/encoding/protojson"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/raysched/raysched/proto/apipb"
+	"github.com/raysched/raysched/proto/transport"
 )
 
 const defaultAddress = "127.0.0.1:6379"
@@ -29,6 +40,53 @@ func addressFromEnvironment() string {
 		return cmp.Or(address, defaultAddress)
 	}
 	return defaultAddress
+}
+
+// callTimeout is long enough for the replicas to elect a leader.
+const callTimeout = 15 * time.Second
+
+// connect lends a connection, and words its failures for the user.
+func (f *clientFlags) connect(ctx context.Context, use func(context.Context, *grpc.ClientConn) error) error {
+	security, err := transport.FromEnvironment()
+	if err != nil {
+		return err
+	}
+	conn, err := security.Dial(f.address)
+	if err != nil {
+		return err
+	}
+	defer conn.Close()
+	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+	defer cancel()
+	err = use(ctx, conn)
+	switch failure := status.Convert(err); failure.Code() {
+	case codes.OK, codes.Unknown:
+		return err
+	case codes.Unavailable:
+		return fmt.Errorf("no daemon is serving at %s; start one with `raysched serve`, or pass --address (%s)", f.address, failure.Message())
+	case codes.DeadlineExceeded:
+		return fmt.Errorf("%s did not answer within %s; its replicas may have no leader", f.address, callTimeout)
+	case codes.Unimplemented:
+		return fmt.Errorf("%s is not a raysched daemon; of a stock Ray cluster, only `raysched why` can tell", f.address)
+	default:
+		return fmt.Errorf("%s: %s", f.address, failure.Message())
+	}
+}
+
+// call lends a client for raysched's own API.
+func (f *clientFlags) call(ctx context.Context, use func(context.Context, apipb.SchedulerClient) error) error {
+	return f.connect(ctx, func(ctx context.Context, conn *grpc.ClientConn) error {
+		return use(ctx, apipb.NewSchedulerClient(conn))
+	})
+}
+
+// printMessage writes a reply as JSON, under the field names of its .proto file.
+func printMessage(out io.Writer, message proto.Message) error {
+	encoded, err := protojson.MarshalOptions{UseProtoNames: true, EmitDefaultValues: true}.Marshal(message)
+	if err != nil {
+		return err
+	}
+	return printJSON(out, json.RawMessage(encoded))
 }
 
 func printJSON(out io.Writer, value any) error {

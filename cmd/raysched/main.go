@@ -48,6 +48,8 @@ func newRootCommand() *cobra.Command {
 		SilenceErrors: true,
 	}
 	root.AddCommand(
+		newServeCommand(),
+		newStatusCommand(),
 		newRayletsCommand(),
 		newBenchCommand(),
 	)

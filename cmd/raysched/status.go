@@ -1,0 +1,138 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/raysched/raysched/proto/apipb"
+	"github.com/raysched/raysched/resources"
+)
+
+// statusRows is how many entries of each list are shown without --all.
+const statusRows = 20
+
+func newStatusCommand() *cobra.Command {
+	var flags clientFlags
+	var all bool
+	command := &cobra.Command{
+		Use:     "status",
+		Short:   "Show the replicas, the nodes, who holds what, and the queue",
+		Example: "  raysched status\n  raysched status --json | jq .leader",
+		Args:    cobra.NoArgs,
+		RunE: func(command *cobra.Command, _ []string) error {
+			request := &apipb.StatusRequest{}
+			if !all && !flags.json {
+				request.Limit = statusRows
+			}
+			return flags.call(command.Context(), func(ctx context.Context, api apipb.SchedulerClient) error {
+				reply, err := api.Status(ctx, request)
+				if err != nil {
+					return err
+				}
+				if flags.json {
+					return printMessage(command.OutOrStdout(), reply)
+				}
+				printStatus(command.OutOrStdout(), reply)
+				return nil
+			})
+		},
+	}
+	flags.register(command)
+	command.Flags().BoolVar(&all, "all", false, fmt.Sprintf("list everything, not the first %d of each kind", statusRows))
+	return command
+}
+
+func printStatus(out io.Writer, s *apipb.StatusReply) {
+	c := s.Counts
+	fmt.Fprintf(out, "Leader %s, %s; %s, %s, %s, %s, %d queued\n", s.Leader, plural(len(s.Replicas), "replica"),
+		plural(int(c.Nodes), "node"), plural(int(c.Jobs), "job"), plural(int(c.Groups), "group"), plural(int(c.Actors), "actor"), c.Queued)
+
+	usage := newTable("RESOURCE", "TOTAL", "USED", "RESERVED, IDLE", "FREE")
+	for _, u := range s.Resources {
+		format := func(units float64) string { return resources.FormatUnits(u.Resource, units) }
+		usage.add(u.Resource, format(u.Total), format(u.Used), format(u.ReservedIdle), format(u.Free))
+	}
+	usage.print(out, 0)
+
+	nodes := newTable("NODE", "STATE", "FREE")
+	for _, n := range s.Nodes {
+		nodes.add(n.Name, n.State, describeFree(n.Resources))
+	}
+	nodes.print(out, int(c.Nodes))
+
+	groups := newTable("GROUP", "JOB", "AGE", "STATE", "STRATEGY", "BUNDLES")
+	for _, g := range s.Groups {
+		groups.add(g.Work.Name, g.Work.Job, age(g.Work), g.State, g.Strategy, describeBundles(g.Bundles))
+	}
+	groups.print(out, int(c.Groups))
+
+	running := newTable("RUNNING", "JOB", "AGE", "NODE", "HOLDS")
+	for _, p := range s.Running {
+		holds := describeAmounts(p.Resources)
+		if p.Group != nil {
+			holds += fmt.Sprintf(" in bundle %d of %s", p.Bundle, p.Group.Name)
+		}
+		running.add(p.Work.Kind+" "+p.Work.Name, p.Work.Job, age(p.Work), p.Node, holds)
+	}
+	running.print(out, int(c.Actors+c.Tasks))
+
+	queue := newTable("QUEUED", "COUNT", "JOB", "AGE", "ASKS FOR")
+	for _, q := range s.Queue {
+		queue.add(q.Work.Kind+" "+q.Work.Name, fmt.Sprint(q.Count), q.Work.Job, age(q.Work), q.Asks)
+	}
+	queue.print(out, 0)
+}
+
+func age(w *apipb.WorkRef) string {
+	return (time.Duration(w.AgeSeconds) * time.Second).String()
+}
+
+func describeFree(usage []*apipb.Usage) string {
+	var parts []string
+	for _, u := range usage {
+		if u.Resource != resources.ObjectStoreMemory {
+			parts = append(parts, resources.FormatUnits(u.Resource, u.Free)+" of "+resources.Format(u.Resource, u.Total))
+		}
+	}
+	return strings.Join(parts, ", ")
+}
+
+func describeAmounts(units map[string]float64) string {
+	var amounts []resources.Amount
+	for name, amount := range units {
+		amounts = append(amounts, resources.Amount{Name: name, Quantity: resources.Reported(amount)})
+	}
+	return resources.Of(amounts...).String()
+}
+
+// describeBundles folds runs of equal bundles: "2 × {1 CPU} on a, b".
+func describeBundles(bundles []*apipb.BundleStatus) string {
+	var runs []string
+	for len(bundles) > 0 {
+		shape := describeAmounts(bundles[0].Resources)
+		var nodes []string
+		for ; len(bundles) > 0 && describeAmounts(bundles[0].Resources) == shape; bundles = bundles[1:] {
+			nodes = append(nodes, bundles[0].Node)
+			if bundles[0].Node == "" {
+				nodes[len(nodes)-1] = "(no node)"
+			}
+		}
+		count := len(nodes)
+		runs = append(runs, fmt.Sprintf("%d × {%s} on %s", count, shape, abridge(slices.Compact(nodes), ", ")))
+	}
+	return abridge(runs, "; ")
+}
+
+func abridge(items []string, separator string) string {
+	const shown = 8
+	if len(items) > shown {
+		items = append(items[:shown:shown], fmt.Sprintf("and %d more", len(items)-shown))
+	}
+	return strings.Join(items, separator)
+}
