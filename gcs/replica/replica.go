@@ -17,6 +17,7 @@ import (
 	"github.com/hashicorp/go-hclog"
 	"github.com/hashicorp/raft"
 	wal "github.com/hashicorp/raft-wal"
+	"github.com/hashicorp/raft-wal/metadb"
 	"github.com/prometheus/client_golang/prometheus"
 	"golang.org/x/sync/errgroup"
 
@@ -42,6 +43,7 @@ type Replica struct {
 	config  Config
 	lock    *flock.Flock
 	log     *wal.WAL
+	logMeta metadb.BoltMetaDB // the log leaves it open, and so locked
 	raft    *raft.Raft
 	store   *store.Store
 	fsm     *fsm
@@ -65,7 +67,7 @@ func (r *Replica) open() (err error) {
 		return err
 	}
 	logger := hclog.FromStandardLogger(slog.NewLogLogger(r.config.Logger.Handler(), slog.LevelWarn), &hclog.LoggerOptions{Name: "raft", Level: hclog.Error})
-	if r.log, err = wal.Open(filepath.Join(r.config.Dir, logDir), wal.WithLogger(logger), wal.WithSegmentSize(segmentSize)); err != nil {
+	if r.log, err = wal.Open(filepath.Join(r.config.Dir, logDir), wal.WithLogger(logger), wal.WithMetaStore(&r.logMeta), wal.WithSegmentSize(segmentSize)); err != nil {
 		return fmt.Errorf("its log is damaged: %w", err)
 	}
 	snapshots, err := raft.NewFileSnapshotStoreWithLogger(r.config.Dir, snapshotsKept, logger)
@@ -171,6 +173,7 @@ func (r *Replica) Close() error {
 	if r.log != nil {
 		errs = append(errs, r.log.Close())
 	}
+	errs = append(errs, r.logMeta.Close())
 	if r.lock != nil {
 		errs = append(errs, r.lock.Close())
 	}
