@@ -20,9 +20,10 @@ type nodeDemand struct {
 	unplaceable map[string]bool
 }
 
-// pollInterval returns how often a node's demand is read. Tasks queue where they
-// are submitted or sent, so nodes without workers are asked only as a health check.
-// It is for any goroutine.
+// pollInterval returns how often a node's demand is read, which is also its health
+// check. Tasks queue where they are submitted or where room is taken, so a large
+// cluster's idle nodes are seldom asked; one that dies gives itself away sooner, by
+// the end of its stream of views or by failing a call. It is for any goroutine.
 func (l *Leader) pollInterval(n *node) time.Duration {
 	const withDriver, withWorkers, perNode = 250 * time.Millisecond, time.Second, time.Millisecond
 	nodes := time.Duration(l.liveNodes.Load())
@@ -31,8 +32,10 @@ func (l *Leader) pollInterval(n *node) time.Duration {
 		return min(withDriver, l.config.Health.Period)
 	case n.hasWorkers.Load():
 		return max(min(withWorkers, l.config.Health.Period), nodes*perNode)
+	case n.inUse.Load():
+		return max(l.config.Health.Period, 3*nodes*perNode)
 	}
-	return max(l.config.Health.Period, 3*nodes*perNode)
+	return max(l.config.Health.Period, 10*nodes*perNode)
 }
 
 // loadReporter returns the function through which a node's watcher tells the loop

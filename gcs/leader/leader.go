@@ -32,8 +32,12 @@ import (
 	"github.com/raysched/raysched/scheduler"
 )
 
-// maxEvents is how many events one step takes in, and how many may wait for it.
-const maxEvents = 1024
+const (
+	// maxEvents is how many events one step takes in, and how many may wait for it.
+	maxEvents = 1024
+	// lazyCommit is how long changes that nothing waits for may stay out of the log.
+	lazyCommit = 20 * time.Millisecond
+)
 
 // Config holds a leader's settings.
 type Config struct {
@@ -80,6 +84,7 @@ type Leader struct {
 
 	changes    []*logpb.Change // of this step
 	afterwards []func()        // once this step is durable
+	commitDue  bool
 }
 
 // Run leads until ctx ends. It calls serving once calls can be taken.
@@ -151,9 +156,22 @@ func (l *Leader) step() {
 	l.liveNodes.Store(int64(len(l.nodes.live)))
 	l.listedNodes.Store(int64(len(l.nodes.live) + len(l.nodes.dead)))
 	l.config.Metrics.observe(len(l.nodes.live), len(l.sinks.byLabels), l.core.Waiting())
-	if len(l.changes)+len(l.afterwards) == 0 {
-		return
+	if len(l.afterwards) > 0 {
+		l.commit()
+	} else if len(l.changes) > 0 && !l.commitDue {
+		// Nothing waits for these, so they need not take the disk's turn from a
+		// step that something does wait for.
+		l.commitDue = true
+		time.AfterFunc(lazyCommit, func() {
+			l.post(func() {
+				l.commitDue = false
+				l.then(func() {})
+			})
+		})
 	}
+}
+
+func (l *Leader) commit() {
 	afterwards := l.afterwards
 	l.Journal.Append(l.changes, func([]int) {
 		for _, do := range afterwards {

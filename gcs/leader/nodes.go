@@ -42,8 +42,8 @@ type node struct {
 	row     *logpb.Node
 	raylet  *outbound.Raylet
 	workers map[id.Worker]*raypb.WorkerTableData
-	// hasWorkers and hasDriver say how likely the node is to queue tasks.
-	hasWorkers, hasDriver atomic.Bool
+	// These say how likely the node is to queue tasks.
+	inUse, hasWorkers, hasDriver atomic.Bool
 	// reaches is the address by which the node reaches us.
 	reaches string
 	demand  nodeDemand
@@ -231,7 +231,12 @@ func (l *Leader) NodeConnected(nodeID id.Node, address string) (ended func()) {
 
 // ObserveNode takes in a node's view of itself.
 func (l *Leader) ObserveNode(nodeID id.Node, view resources.View) {
-	l.post(func() { l.core.ObserveNode(nodeID, view) })
+	l.post(func() {
+		if n := l.nodes.live[nodeID]; n != nil {
+			n.inUse.Store(len(view.Used) > 0)
+			l.core.ObserveNode(nodeID, view)
+		}
+	})
 }
 
 func (l *Leader) inspect(call scheduler.Inspect) {

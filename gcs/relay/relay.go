@@ -1,10 +1,11 @@
 // Package relay passes each raylet's view of its resources on to all the others.
 //
-// This is the largest cost in a large cluster, so views go out in rounds. A view
-// is encoded once; a round is one buffer, shared by every reader that is up to
-// date; and a reader that has fallen behind gets only each node's newest view.
-// Rounds follow each other at once in a small cluster, and more slowly as the
-// number of readers grows.
+// This is the largest cost in a large cluster, and most of it is per write, not per
+// byte. So each reader is written to once a period, which grows with the number of
+// readers, and gets only each node's newest view. Readers take their turns evenly
+// through the period, so that relaying never crowds out other work; one whose turn
+// found no news gets the next at once. A view is encoded once, and readers that are
+// equally far behind share one buffer.
 package relay
 
 import (
@@ -19,18 +20,23 @@ import (
 )
 
 const (
-	gapPerReader = 150 * time.Microsecond
-	maxGap       = 2 * time.Second
+	periodPerReader = 200 * time.Microsecond
+	maxPeriod       = 2 * time.Second
+	// turns is how many rounds a period has. Views become visible by rounds.
+	turns = 16
 )
 
 // Relay holds the newest message of each type from each node.
 type Relay struct {
+	started time.Time
+
 	mu      sync.Mutex
 	entries map[source]*entry
 	// sent lists the entries by the round that last carried them, oldest first.
 	sent    list.List
 	pending []*entry
-	readers int
+	// readers are being fed now, and arrivals counts all that ever were.
+	readers, arrivals int
 
 	round     uint64
 	roundAt   time.Time
@@ -61,7 +67,7 @@ type batch struct {
 
 // New returns an empty relay.
 func New() *Relay {
-	return &Relay{entries: map[source]*entry{}, nextRound: make(chan struct{}), batches: map[uint64]*batch{}}
+	return &Relay{started: time.Now(), entries: map[source]*entry{}, nextRound: make(chan struct{}), batches: map[uint64]*batch{}}
 }
 
 var kinds = [...]syncerpb.MessageType{syncerpb.MessageType_RESOURCE_VIEW, syncerpb.MessageType_COMMANDS}
@@ -103,8 +109,7 @@ func (r *Relay) Publish(message *syncerpb.RaySyncMessage) bool {
 	e.newest = message
 	if !e.pending {
 		if len(r.pending) == 0 {
-			gap := min(time.Duration(r.readers)*gapPerReader, maxGap)
-			time.AfterFunc(time.Until(r.roundAt.Add(gap)), r.beginRound)
+			time.AfterFunc(time.Until(r.roundAt.Add(r.period()/turns)), r.beginRound)
 		}
 		e.pending, r.pending = true, append(r.pending, e)
 	}
@@ -152,31 +157,48 @@ func (r *Relay) beginRound() {
 // Feed sends a node every other node's view, and then their changes, until send
 // fails or ctx ends.
 func (r *Relay) Feed(ctx context.Context, reader id.Node, send func(*transport.Raw) error) error {
-	r.countReader(+1)
-	defer r.countReader(-1)
+	turn := r.join()
+	defer r.leave()
 	var had uint64
-	for {
+	for ctx.Err() == nil {
 		r.mu.Lock()
-		news, next := r.batchSince(had), r.nextRound
+		news, next, period := r.batchSince(had), r.nextRound, r.period()
 		had = r.round
 		r.mu.Unlock()
-		if pieces := news.without(reader); len(pieces) > 0 {
-			if err := send(&pieces); err != nil {
-				return err
+		pieces := news.without(reader)
+		if len(pieces) == 0 {
+			select {
+			case <-next:
+			case <-ctx.Done():
 			}
+			continue
 		}
-		select {
-		case <-next:
-		case <-ctx.Done():
-			return ctx.Err()
+		if err := send(&pieces); err != nil {
+			return err
 		}
+		// A plain sleep, as it is short and much cheaper than a select.
+		time.Sleep(period - (time.Since(r.started)+period*time.Duration(turn)/turns)%period)
 	}
+	return ctx.Err()
 }
 
-func (r *Relay) countReader(change int) {
+func (r *Relay) period() time.Duration {
+	return min(time.Duration(r.readers)*periodPerReader, maxPeriod)
+}
+
+// join counts a new reader, and returns its turn.
+func (r *Relay) join() int {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.readers += change
+	r.readers++
+	r.arrivals++
+	return r.arrivals % turns
+}
+
+func (r *Relay) leave() {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.readers--
 }
 
 func (r *Relay) batchSince(round uint64) *batch {
