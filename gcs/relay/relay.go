@@ -52,6 +52,7 @@ type source struct {
 type entry struct {
 	source
 	newest  *syncerpb.RaySyncMessage
+	arrived time.Time
 	pending bool
 
 	encoded []byte // as a batch of one; batches join by concatenation
@@ -106,7 +107,7 @@ func (r *Relay) Publish(message *syncerpb.RaySyncMessage) bool {
 	if e == nil || e.newest != nil && e.newest.Version >= message.Version {
 		return false
 	}
-	e.newest = message
+	e.newest, e.arrived = message, time.Now()
 	if !e.pending {
 		if len(r.pending) == 0 {
 			time.AfterFunc(time.Until(r.roundAt.Add(r.period()/turns)), r.beginRound)
@@ -116,17 +117,22 @@ func (r *Relay) Publish(message *syncerpb.RaySyncMessage) bool {
 	return true
 }
 
-// View returns a node's newest view, or nil if it has sent none.
+// View returns a node's newest view, or nil if it has sent none. An idle node sends
+// nothing more, so its idle time is brought up to date here.
 func (r *Relay) View(node id.Node) *syncerpb.ResourceViewSyncMessage {
 	r.mu.Lock()
 	var newest *syncerpb.RaySyncMessage
+	var arrived time.Time
 	if e := r.entries[source{node, syncerpb.MessageType_RESOURCE_VIEW}]; e != nil {
-		newest = e.newest
+		newest, arrived = e.newest, e.arrived
 	}
 	r.mu.Unlock()
 	view := &syncerpb.ResourceViewSyncMessage{}
 	if newest == nil || view.UnmarshalVT(newest.SyncMessage) != nil {
 		return nil
+	}
+	if view.IdleDurationMs > 0 {
+		view.IdleDurationMs += time.Since(arrived).Milliseconds()
 	}
 	return view
 }
