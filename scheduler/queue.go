@@ -107,6 +107,7 @@ func (s *Scheduler) enqueue(t *ticket, key []byte, wish func() wish) {
 	if c.tickets[0] == t {
 		q.wake(c)
 	}
+	s.published.version++
 	s.published.waiting.Set(t.seq, Waiter{Work: t.work(), Since: t.since, Class: c.key})
 	if t.group != nil {
 		s.holds.add(t)
@@ -130,6 +131,7 @@ func (s *Scheduler) dequeue(t *ticket) {
 	case wasFirst:
 		q.wake(c)
 	}
+	s.published.version++
 	s.published.waiting.Delete(t.seq)
 	if t.group != nil {
 		s.holds.candidates.Delete(t)

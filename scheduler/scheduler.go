@@ -105,6 +105,7 @@ func (s *Scheduler) Step() []Effect {
 	for _, changed := range s.unsaved {
 		changed.status().unsaved = false
 		changed.save(s)
+		s.published.version++
 	}
 	clear(s.unsaved)
 	s.unsaved = s.unsaved[:0]

@@ -15,6 +15,8 @@ import (
 type Snapshot struct {
 	Now    time.Time
 	Policy policy.Config
+	// Version is equal for snapshots of one scheduler that differ only in Now.
+	Version uint64
 
 	Nodes []*NodeState // in order of joining
 	Lost  []LostNode   // recently, oldest first
@@ -76,6 +78,7 @@ type published struct {
 	waiting    btree.Map[uint64, Waiter]
 	nodes      btree.Map[uint64, *NodeState]
 	staleNodes set[*node]
+	version    uint64
 }
 
 // Freeze captures the cluster as of the last step, at a cost that depends only on
@@ -90,11 +93,12 @@ func (s *Scheduler) Freeze() func() *Snapshot {
 			p.nodes.Set(n.seq, s.stateOf(n))
 		}
 	}
+	p.version += uint64(len(p.staleNodes))
 	clear(p.staleNodes)
 	jobs, groups, actors := p.jobs.Copy(), p.groups.Copy(), p.actors.Copy()
 	leases, waiting, nodes := p.leases.Copy(), p.waiting.Copy(), p.nodes.Copy()
 	base := Snapshot{
-		Now: s.now, Policy: s.config.Policy, Lost: s.membership.lost,
+		Now: s.now, Policy: s.config.Policy, Version: p.version, Lost: s.membership.lost,
 		MembershipChanged: s.membership.changed, Membership: s.membership.version,
 	}
 	return func() *Snapshot {
@@ -121,6 +125,11 @@ func (s *Scheduler) stateOf(n *node) *NodeState {
 		}
 	}
 	return state
+}
+
+// ChangedSince reports whether a new snapshot would differ from one of that version.
+func (s *Scheduler) ChangedSince(version uint64) bool {
+	return s.published.version != version || len(s.published.staleNodes) > 0
 }
 
 // Waiting returns how many tasks, actors and groups need room.

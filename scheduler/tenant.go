@@ -75,9 +75,13 @@ func (s *Scheduler) want(t *tenant) {
 		s.markUsed(g)
 	}
 	var buffer [128]byte
-	key := append(buffer[:0], byte(w.Kind))
-	key = append(w.Request.AppendKey(append(key, w.Job...)), w.Namespace...)
-	s.enqueue(&t.ticket, key, func() wish { return wishOfTenant(w) })
+	s.enqueue(&t.ticket, w.AppendClass(buffer[:0]), func() wish { return wishOfTenant(w) })
+}
+
+// AppendClass appends the [Waiter.Class] of a task or an actor.
+func (w *Work) AppendClass(key []byte) []byte {
+	key = append(append(key, byte(w.Kind)), w.Job...)
+	return append(w.Request.AppendKey(key), w.Namespace...)
 }
 
 // unwant stops a tenant from waiting, and releases any worker that it has.

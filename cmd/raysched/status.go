@@ -12,6 +12,7 @@ import (
 
 	"github.com/raysched/raysched/proto/apipb"
 	"github.com/raysched/raysched/resources"
+	"github.com/raysched/raysched/scheduler/diagnosis"
 )
 
 // statusRows is how many entries of each list are shown without --all.
@@ -82,15 +83,15 @@ func printStatus(out io.Writer, s *apipb.StatusReply) {
 	}
 	running.print(out, int(c.Actors+c.Tasks))
 
-	queue := newTable("QUEUED", "COUNT", "JOB", "AGE", "ASKS FOR")
+	queue := newTable("QUEUED", "COUNT", "JOB", "AGE", "VERDICT", "ASKS FOR")
 	for _, q := range s.Queue {
-		queue.add(q.Work.Kind+" "+q.Work.Name, fmt.Sprint(q.Count), q.Work.Job, age(q.Work), q.Asks)
+		queue.add(q.Work.Kind+" "+q.Work.Name, fmt.Sprint(q.Count), q.Work.Job, age(q.Work), q.Verdict, q.Asks)
 	}
 	queue.print(out, 0)
 }
 
 func age(w *apipb.WorkRef) string {
-	return (time.Duration(w.AgeSeconds) * time.Second).String()
+	return diagnosis.Span(time.Duration(w.AgeSeconds) * time.Second)
 }
 
 func describeFree(usage []*apipb.Usage) string {

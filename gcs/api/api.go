@@ -23,11 +23,11 @@ type service struct {
 }
 
 func (s service) Status(ctx context.Context, r *apipb.StatusRequest) (*apipb.StatusReply, error) {
-	snapshot, err := s.leader.Snapshot(ctx)
+	facts, err := s.leader.Facts(ctx)
 	if err != nil {
 		return nil, err
 	}
-	reply := Describe(snapshot, int(r.Limit))
+	reply := Describe(facts, int(r.Limit))
 	reply.Leader, reply.Replicas = s.address, []*apipb.Replica{{Address: s.address, Role: "leader"}}
 	return reply, s.leader.Journal.Confirm(ctx)
 }

@@ -3,22 +3,24 @@ package api
 import (
 	"cmp"
 	"encoding/hex"
-	"fmt"
 	"maps"
 	"math"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/raysched/raysched/placementgroup"
 	"github.com/raysched/raysched/proto/apipb"
 	"github.com/raysched/raysched/resources"
 	"github.com/raysched/raysched/resources/id"
 	"github.com/raysched/raysched/scheduler"
+	"github.com/raysched/raysched/scheduler/diagnosis"
 )
 
-// Describe returns what a snapshot says of the cluster, with at most limit entries
+// Describe returns what facts say of the cluster, with at most limit entries
 // in each list; zero is no limit.
-func Describe(snapshot *scheduler.Snapshot, limit int) *apipb.StatusReply {
+func Describe(facts diagnosis.Facts, limit int) *apipb.StatusReply {
+	snapshot := facts.Snapshot
 	d := description{
 		Snapshot: snapshot, limit: cmp.Or(limit, math.MaxInt), reply: &apipb.StatusReply{Counts: &apipb.Counts{}},
 		nodeNames: map[id.Node]string{}, groups: map[id.Group]*scheduler.Group{}, idle: map[id.Node]map[string]resources.Quantity{},
@@ -34,7 +36,7 @@ func Describe(snapshot *scheduler.Snapshot, limit int) *apipb.StatusReply {
 	d.describeGroups()
 	d.describeLeases()
 	d.describeNodes()
-	d.describeQueue()
+	d.describeQueue(facts)
 	return d.reply
 }
 
@@ -48,10 +50,12 @@ type description struct {
 	idle map[id.Node]map[string]resources.Quantity
 }
 
-func (d *description) ref(w *scheduler.Work) *apipb.WorkRef {
+func (d *description) ref(w *scheduler.Work) *apipb.WorkRef { return workRef(w, d.Now.Sub(w.Arrived)) }
+
+func workRef(w *scheduler.Work, age time.Duration) *apipb.WorkRef {
 	return &apipb.WorkRef{
 		Kind: w.Kind.String(), Id: hex.EncodeToString([]byte(w.ID)), Name: w.Title(), Job: w.Job.String(),
-		AgeSeconds: math.Round(d.Now.Sub(w.Arrived).Seconds()*1000) / 1000,
+		AgeSeconds: math.Round(age.Seconds()*1000) / 1000,
 	}
 }
 
@@ -159,25 +163,16 @@ func stateOf(n *scheduler.NodeState) string {
 	return "ready"
 }
 
-func (d *description) describeQueue() {
-	classes := map[string]*apipb.Queued{}
-	groups := map[*scheduler.Work]*scheduler.Group{}
-	for _, g := range d.Groups {
-		if g.State == placementgroup.Pending || g.State == placementgroup.Rescheduling {
-			groups[g.Work] = g
-		}
+func (d *description) describeQueue(facts diagnosis.Facts) {
+	d.reply.Counts.Queued = uint32(len(facts.Waiting))
+	for _, q := range facts.Queued {
+		d.reply.Counts.Queued += uint32(q.Count)
 	}
-	for _, w := range d.Waiting {
-		d.reply.Counts.Queued++
-		if queued := classes[w.Class]; queued != nil {
-			queued.Count++
-		} else if len(d.reply.Queue) < d.limit {
-			classes[w.Class] = &apipb.Queued{Work: d.ref(w.Work), Count: 1, Asks: w.Request.Need().String()}
-			if g := groups[w.Work]; g != nil {
-				classes[w.Class].Asks = fmt.Sprintf("%s in %d bundles, %s", g.Asked.Sum(), len(g.Asked.Bundles), g.Asked.Strategy)
-			}
-			d.reply.Queue = append(d.reply.Queue, classes[w.Class])
+	for s := range diagnosis.New(facts).Queue() {
+		if len(d.reply.Queue) == d.limit {
+			return
 		}
+		d.reply.Queue = append(d.reply.Queue, &apipb.Queued{Work: d.ref(s.Work), Count: uint32(s.Count), Asks: s.Asks, Verdict: string(s.Verdict)})
 	}
 }
 

@@ -3,7 +3,10 @@ package leader
 import (
 	"context"
 	"maps"
+	"slices"
 	"time"
+
+	"google.golang.org/protobuf/proto"
 
 	"github.com/raysched/raysched/placementgroup"
 	"github.com/raysched/raysched/proto/raypb"
@@ -58,6 +61,8 @@ func (l *Leader) observeDemand(n *node, shapes []*raypb.ResourceDemand) {
 	if delete(l.nodes.demanding, n); len(shapes) > 0 {
 		l.nodes.demanding[n] = struct{}{}
 	}
+	same := func(a, b *raypb.ResourceDemand) bool { return proto.Equal(a, b) }
+	l.nodes.demandChanged = l.nodes.demandChanged || !slices.EqualFunc(shapes, n.demand.shapes, same)
 	before := n.demand.unplaceable
 	n.demand = nodeDemand{shapes: shapes, unplaceable: map[string]bool{}}
 	for _, demand := range shapes {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"math"
+	"time"
 
 	"google.golang.org/protobuf/proto"
 
@@ -54,6 +55,7 @@ func (l *Leader) saveJob(job *scheduler.Job) {
 	if job.Finished && !data.IsDead {
 		data = proto.CloneOf(data)
 		data.IsDead, data.EndTime, data.Timestamp = true, uint64(l.now.UnixMilli()), l.now.UnixMilli()
+		l.then(func() { l.TaskEvents.JobFinished(job.ID, time.Now()) })
 	}
 	if !job.Finished || data != l.jobs[job.ID].Data {
 		l.publish(&raypb.PubMessage{

@@ -16,6 +16,7 @@ package leader
 import (
 	"context"
 	"log/slog"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -26,10 +27,12 @@ import (
 	"github.com/raysched/raysched/gcs/relay"
 	"github.com/raysched/raysched/gcs/replica"
 	"github.com/raysched/raysched/gcs/store"
+	"github.com/raysched/raysched/gcs/taskevents"
 	"github.com/raysched/raysched/proto/logpb"
 	"github.com/raysched/raysched/proto/transport"
 	"github.com/raysched/raysched/resources/id"
 	"github.com/raysched/raysched/scheduler"
+	"github.com/raysched/raysched/scheduler/diagnosis"
 )
 
 const (
@@ -42,6 +45,7 @@ const (
 // Config holds a leader's settings.
 type Config struct {
 	Scheduler scheduler.Config
+	Diagnosis diagnosis.Settings
 	Health    outbound.Health
 	Security  transport.Security
 	// Session is used by the first leader that a cluster ever has.
@@ -52,15 +56,17 @@ type Config struct {
 
 // Leader is the running cluster.
 type Leader struct {
-	Journal *replica.Journal
-	Broker  *pubsub.Broker
-	Relay   *relay.Relay
+	Journal    *replica.Journal
+	Broker     *pubsub.Broker
+	Relay      *relay.Relay
+	TaskEvents *taskevents.Window
 
 	ctx       context.Context
 	config    Config
 	clusterID []byte
 	caller    *outbound.Caller
 	events    chan func()
+	hearsay   hearsay
 	// liveNodes and listedNodes are counts; the latter includes the recently dead.
 	liveNodes, listedNodes atomic.Int64
 
@@ -91,7 +97,7 @@ type Leader struct {
 func Run(ctx context.Context, config Config, journal *replica.Journal, serving func(*Leader)) error {
 	ctx, stop := context.WithCancel(ctx)
 	l := &Leader{
-		Journal: journal, Broker: pubsub.New(ctx), Relay: relay.New(),
+		Journal: journal, Broker: pubsub.New(ctx), Relay: relay.New(), TaskEvents: taskevents.New(),
 		ctx: ctx, config: config, events: make(chan func(), maxEvents), now: time.Now(),
 		caller: outbound.New(ctx, config.Security, journal.Confirm),
 		nodes:  newNodeTable(), sinks: newSinkTable(journal.Term()),
@@ -101,12 +107,15 @@ func Run(ctx context.Context, config Config, journal *replica.Journal, serving f
 	l.endedTasks, _ = simplelru.NewLRU[id.Lease, endedTask](endedTasksKept, nil) // fails only for a size of zero
 	defer config.Metrics.observe(0, 0, 0)
 	defer l.caller.Wait()
+	var watching sync.WaitGroup
+	defer watching.Wait()
 	defer stop()
 	if err := l.restore(journal.Store().View()); err != nil {
 		return err
 	}
 	l.then(func() { serving(l) })
 	l.step()
+	watching.Go(l.watch)
 	l.loop()
 	return nil
 }

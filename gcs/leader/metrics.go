@@ -9,12 +9,14 @@ import (
 
 	"github.com/raysched/raysched/placementgroup"
 	"github.com/raysched/raysched/scheduler"
+	"github.com/raysched/raysched/scheduler/diagnosis"
 )
 
 // Metrics are shared by the leaders that one process runs in turn. No label takes
 // a user's text.
 type Metrics struct {
 	nodes, sinks, waiting prometheus.Gauge
+	verdicts              *prometheus.GaugeVec
 	placement             [3]prometheus.Observer // by kind
 	bundleCalls           map[bundleOutcome]prometheus.Counter
 }
@@ -33,6 +35,10 @@ func NewMetrics(registry prometheus.Registerer) *Metrics {
 		waiting:     factory.NewGauge(prometheus.GaugeOpts{Name: "raysched_queued", Help: "Tasks, actors and groups in the daemon's queue."}),
 		bundleCalls: map[bundleOutcome]prometheus.Counter{},
 	}
+	m.verdicts = factory.NewGaugeVec(prometheus.GaugeOpts{
+		Name: "raysched_not_running", Help: "Tasks, actors and groups that are not running, those at raylets included.",
+	}, []string{"verdict"})
+	m.judged(nil)
 	placement := factory.NewHistogramVec(prometheus.HistogramOpts{
 		Name: "raysched_placement_seconds", Help: "Time from arrival until a task has a worker, an actor is alive or a group is ready.",
 		Buckets: prometheus.ExponentialBuckets(0.0005, 4, 12),
@@ -59,6 +65,12 @@ func (m *Metrics) observe(nodes, sinks, waiting int) {
 	m.nodes.Set(float64(nodes))
 	m.sinks.Set(float64(sinks))
 	m.waiting.Set(float64(waiting))
+}
+
+func (m *Metrics) judged(counts map[diagnosis.Verdict]int) {
+	for _, verdict := range diagnosis.Verdicts {
+		m.verdicts.WithLabelValues(string(verdict)).Set(float64(counts[verdict]))
+	}
 }
 
 func (m *Metrics) placed(w *scheduler.Work, at time.Time) {

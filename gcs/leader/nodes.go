@@ -31,6 +31,8 @@ type nodeTable struct {
 	byAddress map[string]*node
 	demanding map[*node]struct{} // that have tasks queued
 	dead      []id.Node          // oldest first
+	// demandChanged says that raylets' queues have changed since the watcher last looked.
+	demandChanged bool
 }
 
 func newNodeTable() nodeTable {

@@ -17,6 +17,8 @@ import (
 func (l *Leader) restore(v store.View) error {
 	if l.cluster = store.Clusters.Get(v, store.ClusterKey); l.cluster == nil {
 		l.found()
+	} else {
+		l.hearsay.informed = l.now.Add(autoscalerRound)
 	}
 	l.clusterID = l.cluster.Id
 	stored, err := records.Load(v)

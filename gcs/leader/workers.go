@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"time"
 
 	"google.golang.org/protobuf/proto"
 
@@ -122,6 +123,7 @@ func (l *Leader) buryWorker(report, known *raypb.WorkerTableData) {
 	workerID := id.Worker(row.WorkerAddress.WorkerId)
 	l.write(store.Workers.Put(row))
 	l.dropSubscribersOf(workerID)
+	l.then(func() { l.TaskEvents.WorkerDied(workerID, row.GetExitDetail(), time.Now()) })
 	if l.deadWorkers = append(l.deadWorkers, workerID); len(l.deadWorkers) > l.config.Scheduler.History {
 		l.write(store.Workers.Delete([]byte(l.deadWorkers[0])))
 		l.deadWorkers = l.deadWorkers[1:]

@@ -18,7 +18,7 @@ func Task(spec *raypb.LeaseSpec) (w scheduler.Work, err error) {
 		return w, err
 	}
 	w.ID = string(leaseID)
-	w.Function = cmp.Or(spec.TaskName, spec.FunctionDescriptor.GetPythonFunctionDescriptor().GetFunctionName())
+	w.Function = wire.TaskName(cmp.Or(spec.TaskName, spec.FunctionDescriptor.GetPythonFunctionDescriptor().GetFunctionName()))
 	if err := checkName(w.Function); err != nil {
 		return w, err
 	}

@@ -15,10 +15,8 @@ import (
 	"github.com/raysched/raysched/resources"
 	"github.com/raysched/raysched/resources/id"
 	"github.com/raysched/raysched/scheduler"
+	"github.com/raysched/raysched/scheduler/diagnosis"
 )
-
-// EarlyExitVariable is how Ray's users ask for infeasible work to fail at once.
-const EarlyExitVariable = "RAY_enable_infeasible_task_early_exit"
 
 // Enabled reads a switch as Ray does.
 func Enabled(value string) bool { return value == "1" || strings.EqualFold(value, "true") }
@@ -111,7 +109,7 @@ func Job(data *raypb.JobTableData) (scheduler.Job, error) {
 	_ = json.Unmarshal([]byte(data.Config.GetRuntimeEnvInfo().GetSerializedRuntimeEnv()), &environment) // the job may have none
 	return scheduler.Job{
 		ID: jobID, Namespace: data.Config.GetRayNamespace(), Driver: driver,
-		EarlyExit: Enabled(environment.Variables[EarlyExitVariable]), Finished: data.IsDead,
+		EarlyExit: Enabled(environment.Variables[diagnosis.EarlyExitVariable]), Finished: data.IsDead,
 	}, nil
 }
 

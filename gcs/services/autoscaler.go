@@ -30,6 +30,11 @@ func (s autoscalerService) GetClusterResourceState(ctx context.Context, _ *autos
 	return &autoscalerpb.GetClusterResourceStateReply{ClusterResourceState: state}, err
 }
 
+func (s autoscalerService) ReportAutoscalingState(_ context.Context, r *autoscalerpb.ReportAutoscalingStateRequest) (*autoscalerpb.ReportAutoscalingStateReply, error) {
+	s.leader.AutoscalerReported(r.AutoscalingState)
+	return &autoscalerpb.ReportAutoscalingStateReply{}, nil
+}
+
 func (s autoscalerService) resourceState(ctx context.Context) (*autoscalerpb.ClusterResourceState, error) {
 	demand, err := s.leader.Demand(ctx)
 	if err != nil {

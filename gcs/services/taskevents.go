@@ -12,6 +12,11 @@ type taskEventService struct {
 	leader *leader.Leader
 }
 
-func (taskEventService) AddTaskEventData(context.Context, *raypb.AddTaskEventDataRequest) (*raypb.AddTaskEventDataReply, error) {
+func (s taskEventService) AddTaskEventData(_ context.Context, r *raypb.AddTaskEventDataRequest) (*raypb.AddTaskEventDataReply, error) {
+	s.leader.AddTaskEvents(r.Data.GetEventsByTask())
 	return &raypb.AddTaskEventDataReply{}, nil
+}
+
+func (s taskEventService) GetTaskEvents(_ context.Context, r *raypb.GetTaskEventsRequest) (*raypb.GetTaskEventsReply, error) {
+	return s.leader.TaskEvents.List(r), nil
 }

@@ -27,19 +27,29 @@ var File_apipb_api_proto protoreflect.FileDescriptor
 
 const file_apipb_api_proto_rawDesc = "" +
 	"\n" +
-	"\x0fapipb/api.proto\x12\fraysched.api\x1a\x12apipb/status.proto2M\n" +
+	"\x0fapipb/api.proto\x12\fraysched.api\x1a\x12apipb/status.proto\x1a\x0fapipb/why.proto2\xc2\x01\n" +
 	"\tScheduler\x12@\n" +
-	"\x06Status\x12\x1b.raysched.api.StatusRequest\x1a\x19.raysched.api.StatusReplyB*Z(github.com/raysched/raysched/proto/apipbb\x06proto3"
+	"\x06Status\x12\x1b.raysched.api.StatusRequest\x1a\x19.raysched.api.StatusReply\x127\n" +
+	"\x03Why\x12\x18.raysched.api.WhyRequest\x1a\x16.raysched.api.WhyReply\x12:\n" +
+	"\x04Plan\x12\x19.raysched.api.PlanRequest\x1a\x17.raysched.api.PlanReplyB*Z(github.com/raysched/raysched/proto/apipbb\x06proto3"
 
 var file_apipb_api_proto_goTypes = []any{
 	(*StatusRequest)(nil), // 0: raysched.api.StatusRequest
-	(*StatusReply)(nil),   // 1: raysched.api.StatusReply
+	(*WhyRequest)(nil),    // 1: raysched.api.WhyRequest
+	(*PlanRequest)(nil),   // 2: raysched.api.PlanRequest
+	(*StatusReply)(nil),   // 3: raysched.api.StatusReply
+	(*WhyReply)(nil),      // 4: raysched.api.WhyReply
+	(*PlanReply)(nil),     // 5: raysched.api.PlanReply
 }
 var file_apipb_api_proto_depIdxs = []int32{
 	0, // 0: raysched.api.Scheduler.Status:input_type -> raysched.api.StatusRequest
-	1, // 1: raysched.api.Scheduler.Status:output_type -> raysched.api.StatusReply
-	1, // [1:2] is the sub-list for method output_type
-	0, // [0:1] is the sub-list for method input_type
+	1, // 1: raysched.api.Scheduler.Why:input_type -> raysched.api.WhyRequest
+	2, // 2: raysched.api.Scheduler.Plan:input_type -> raysched.api.PlanRequest
+	3, // 3: raysched.api.Scheduler.Status:output_type -> raysched.api.StatusReply
+	4, // 4: raysched.api.Scheduler.Why:output_type -> raysched.api.WhyReply
+	5, // 5: raysched.api.Scheduler.Plan:output_type -> raysched.api.PlanReply
+	3, // [3:6] is the sub-list for method output_type
+	0, // [0:3] is the sub-list for method input_type
 	0, // [0:0] is the sub-list for extension type_name
 	0, // [0:0] is the sub-list for extension extendee
 	0, // [0:0] is the sub-list for field type_name
@@ -51,6 +61,7 @@ func file_apipb_api_proto_init() {
 		return
 	}
 	file_apipb_status_proto_init()
+	file_apipb_why_proto_init()
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{

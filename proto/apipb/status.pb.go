@@ -174,8 +174,12 @@ func (x *StatusReply) GetQueue() []*Queued {
 type Replica struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
 	Address string                 `protobuf:"bytes,1,opt,name=address,proto3" json:"address,omitempty"`
-	// "leader" or "follower".
-	Role          string `protobuf:"bytes,2,opt,name=role,proto3" json:"role,omitempty"`
+	// "leader", "follower", "joining" while it has no vote, or "unreachable".
+	Role string `protobuf:"bytes,2,opt,name=role,proto3" json:"role,omitempty"`
+	// The last log entry that it has.
+	LastIndex uint64 `protobuf:"varint,3,opt,name=last_index,json=lastIndex,proto3" json:"last_index,omitempty"`
+	// What is wrong with it, if anything.
+	Trouble       string `protobuf:"bytes,4,opt,name=trouble,proto3" json:"trouble,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -220,6 +224,20 @@ func (x *Replica) GetAddress() string {
 func (x *Replica) GetRole() string {
 	if x != nil {
 		return x.Role
+	}
+	return ""
+}
+
+func (x *Replica) GetLastIndex() uint64 {
+	if x != nil {
+		return x.LastIndex
+	}
+	return 0
+}
+
+func (x *Replica) GetTrouble() string {
+	if x != nil {
+		return x.Trouble
 	}
 	return ""
 }
@@ -762,7 +780,9 @@ type Queued struct {
 	Work  *WorkRef `protobuf:"bytes,1,opt,name=work,proto3" json:"work,omitempty"`
 	Count uint32   `protobuf:"varint,2,opt,name=count,proto3" json:"count,omitempty"`
 	// What each asks for, in words.
-	Asks          string `protobuf:"bytes,3,opt,name=asks,proto3" json:"asks,omitempty"`
+	Asks string `protobuf:"bytes,3,opt,name=asks,proto3" json:"asks,omitempty"`
+	// "waiting", "blocked" or "infeasible".
+	Verdict       string `protobuf:"bytes,4,opt,name=verdict,proto3" json:"verdict,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -818,6 +838,13 @@ func (x *Queued) GetAsks() string {
 	return ""
 }
 
+func (x *Queued) GetVerdict() string {
+	if x != nil {
+		return x.Verdict
+	}
+	return ""
+}
+
 var File_apipb_status_proto protoreflect.FileDescriptor
 
 const file_apipb_status_proto_rawDesc = "" +
@@ -833,10 +860,13 @@ const file_apipb_status_proto_rawDesc = "" +
 	"\x05nodes\x18\x05 \x03(\v2\x18.raysched.api.NodeStatusR\x05nodes\x121\n" +
 	"\x06groups\x18\x06 \x03(\v2\x19.raysched.api.GroupStatusR\x06groups\x121\n" +
 	"\arunning\x18\a \x03(\v2\x17.raysched.api.PlacementR\arunning\x12*\n" +
-	"\x05queue\x18\b \x03(\v2\x14.raysched.api.QueuedR\x05queue\"7\n" +
+	"\x05queue\x18\b \x03(\v2\x14.raysched.api.QueuedR\x05queue\"p\n" +
 	"\aReplica\x12\x18\n" +
 	"\aaddress\x18\x01 \x01(\tR\aaddress\x12\x12\n" +
-	"\x04role\x18\x02 \x01(\tR\x04role\"\x90\x01\n" +
+	"\x04role\x18\x02 \x01(\tR\x04role\x12\x1d\n" +
+	"\n" +
+	"last_index\x18\x03 \x01(\x04R\tlastIndex\x12\x18\n" +
+	"\atrouble\x18\x04 \x01(\tR\atrouble\"\x90\x01\n" +
 	"\x06Counts\x12\x14\n" +
 	"\x05nodes\x18\x01 \x01(\rR\x05nodes\x12\x12\n" +
 	"\x04jobs\x18\x02 \x01(\rR\x04jobs\x12\x16\n" +
@@ -888,11 +918,12 @@ const file_apipb_status_proto_rawDesc = "" +
 	"\x06bundle\x18\x05 \x01(\x05R\x06bundle\x1a<\n" +
 	"\x0eResourcesEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\x01R\x05value:\x028\x01\"]\n" +
+	"\x05value\x18\x02 \x01(\x01R\x05value:\x028\x01\"w\n" +
 	"\x06Queued\x12)\n" +
 	"\x04work\x18\x01 \x01(\v2\x15.raysched.api.WorkRefR\x04work\x12\x14\n" +
 	"\x05count\x18\x02 \x01(\rR\x05count\x12\x12\n" +
-	"\x04asks\x18\x03 \x01(\tR\x04asksB*Z(github.com/raysched/raysched/proto/apipbb\x06proto3"
+	"\x04asks\x18\x03 \x01(\tR\x04asks\x12\x18\n" +
+	"\averdict\x18\x04 \x01(\tR\averdictB*Z(github.com/raysched/raysched/proto/apipbb\x06proto3"
 
 var (
 	file_apipb_status_proto_rawDescOnce sync.Once

@@ -3,6 +3,7 @@ package wire
 import (
 	"cmp"
 	"fmt"
+	"strings"
 
 	"github.com/raysched/raysched/proto/raypb"
 	"github.com/raysched/raysched/resources"
@@ -146,6 +147,17 @@ func ActorLease(task *raypb.TaskSpec) *raypb.LeaseSpec {
 		}
 	}
 	return lease
+}
+
+// ReadyCheck is our name for the task behind a placement group's ready().
+const ReadyCheck = "pg.ready()"
+
+// TaskName returns what to call a task that Ray reports under a name.
+func TaskName(name string) string {
+	if strings.HasSuffix(name, "bundle_reservation_check_func") {
+		return ReadyCheck
+	}
+	return name
 }
 
 // ClassName returns the class of an actor, in any of Ray's languages.

@@ -85,10 +85,8 @@ func (a *Analysis) groupOf(w *scheduler.Work) *scheduler.Group {
 // classKey is equal for work that stands alike.
 type classKey struct {
 	name string
-	// stock work is in the queue of a stock raylet.
-	stock bool
-	// placedOnce work has lost its place, rather than never had one.
-	placedOnce bool
+	// restarting is true of actors that have lost their place.
+	restarting bool
 	// stage is set for work that needs no room: what it waits for instead.
 	stage Reason
 }
@@ -98,65 +96,78 @@ type class struct {
 	classKey
 	// Work is that of the oldest member.
 	*scheduler.Work
-	since   time.Time
-	count   int
+	since time.Time
+	count int
+	// members are those that wait in the scheduler's queue.
 	members []scheduler.Waiter
-	group   *scheduler.Group // if the work is one
+	// stock says that all of it is in the queues of stock raylets.
+	stock bool
+	group *scheduler.Group // if the work is one
+}
+
+func (c *class) placedOnce() bool {
+	return c.restarting || c.group != nil && !(c.group.Ready.IsZero() && c.group.Damaged.IsZero())
 }
 
 func (a *Analysis) newClass(key classKey, w scheduler.Waiter) class {
 	c := class{classKey: key, Work: w.Work, since: w.Since}
 	if w.Kind == scheduler.GroupKind {
 		c.group = a.groupOf(w.Work)
-		c.placedOnce = !c.group.Ready.IsZero() || !c.group.Damaged.IsZero()
 	}
 	return c
 }
 
 // classes sorts the work that is not running, of which keep chooses some.
-func (a *Analysis) classes(keep func(*scheduler.Work) bool) []class {
-	type entry struct {
-		key    classKey
-		waiter []scheduler.Waiter // of one, sparing most classes a slice of their own
-		count  int
-	}
-	var classes []class
-	index := map[classKey]int{}
-	add := func(e entry) {
-		w := e.waiter[0]
-		at, known := index[e.key]
-		if !known {
-			at, index[e.key] = len(classes), len(classes)
-			classes = append(classes, a.newClass(e.key, w))
-			classes[at].members = slices.Clip(e.waiter)
-		} else {
-			classes[at].members = append(classes[at].members, w)
+func (a *Analysis) classes(keep func(*scheduler.Work) bool) []*class {
+	var classes []*class
+	index := map[classKey]*class{}
+	add := func(key classKey, w scheduler.Waiter, count int) *class {
+		c := index[key]
+		if c == nil {
+			c = new(a.newClass(key, w))
+			index[key], classes = c, append(classes, c)
 		}
-		c := &classes[at]
-		if c.count += e.count; w.Since.Before(c.since) {
-			c.Work, c.since = w.Work, w.Since
-		}
+		c.count += count
+		return c
 	}
 	for i, w := range a.Waiting {
-		if keep(w.Work) {
-			again := w.Kind == scheduler.ActorKind && a.restarted.get()[w.Work]
-			add(entry{classKey{name: w.Class, placedOnce: again}, a.Waiting[i : i+1], 1})
+		if !keep(w.Work) {
+			continue
+		}
+		c := add(classKey{name: w.Class, restarting: w.Kind == scheduler.ActorKind && a.restarted.get()[w.Work]}, w, 1)
+		if c.members == nil {
+			c.members = a.Waiting[i : i+1 : i+1] // most classes need no slice of their own
+		} else {
+			c.members = append(c.members, w)
+		}
+		if w.Since.Before(c.since) {
+			c.Work, c.since = w.Work, w.Since
 		}
 	}
 	for _, q := range a.Queued {
 		if keep(q.Work) {
-			add(entry{classKey{name: q.Class, stock: true}, []scheduler.Waiter{q.Waiter}, q.Count})
+			c := add(classKey{name: q.Class}, q.Waiter, q.Count)
+			c.stock = c.members == nil
 		}
 	}
 	for stage, w := range a.underWay() {
 		if keep(w.Work) {
-			add(entry{classKey{name: w.Class, stage: stage}, []scheduler.Waiter{w}, 1})
+			add(classKey{name: w.Class, stage: stage}, w, 1)
 		}
 	}
 	return classes
 }
 
 func everything(*scheduler.Work) bool { return true }
+
+// asks returns the class's request in words.
+func (c *class) asks() string {
+	q := query{one: c.Request}
+	if c.group != nil {
+		q.group = c.group.Asked
+	}
+	return q.String()
+}
 
 // queryOf returns what a class asks for.
 func (a *Analysis) queryOf(c *class) query {

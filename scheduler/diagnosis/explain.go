@@ -44,10 +44,7 @@ func (w *want) suits(total resources.Vector, labels resources.Labels) bool {
 
 func (a *Analysis) explain(c *class, r ruling) Diagnosis {
 	e := &explainer{Analysis: a, class: c, ruling: r, query: a.queryOf(c)}
-	e.d = Diagnosis{Work: c.Work, Count: c.count, Since: c.since, Verdict: r.verdict}
-	asked := e.query
-	asked.one = c.Request
-	e.d.Asks = asked.String()
+	e.d = Diagnosis{Work: c.Work, Count: c.count, Since: c.since, Verdict: r.verdict, Asks: c.asks()}
 	switch {
 	case c.stage != "":
 		e.underWay()
@@ -206,6 +203,8 @@ func (e *explainer) awaitingTasks() {
 	case e.fitsLive(nil) && e.stock:
 		e.say(Starting, "%s, which is free; its raylet is fetching its arguments, starting a worker, "+
 			"or bound by a scheduling strategy that it does not report", needs)
+	case e.fitsLive(nil) && e.Foreign:
+		e.say(Starting, "%s, which is free; if it stays pending, Ray's scheduler is overlooking the placement", needs)
 	case e.fitsLive(nil):
 		e.say(Starting, "%s, which is free, and is about to be placed", needs)
 	case len(holders) > 0 && e.fitsLive(e.liftHolds):

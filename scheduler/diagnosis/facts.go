@@ -22,6 +22,11 @@ type Facts struct {
 	// Queued and Running are the tasks that stock raylets place by themselves.
 	Queued  []Queued
 	Running []Running
+	// Informed is when an autoscaler, if there is one, is sure to have reported. Until
+	// then, nothing fails that it might yet find a node for.
+	Informed time.Time
+	// Foreign says that the cluster runs on Ray's own scheduler, which fails nothing.
+	Foreign bool
 }
 
 // Settings are what the cluster's operator has said. Under the zero value, work
@@ -36,7 +41,8 @@ type Settings struct {
 }
 
 // Queued is equal tasks in the queues of stock raylets. Their job and name may be
-// unknown.
+// unknown. They are explained but never failed: those that fit no node are drawn to
+// the scheduler's own queue.
 type Queued struct {
 	scheduler.Waiter
 	Count int

@@ -8,7 +8,7 @@ import (
 	"github.com/raysched/raysched/scheduler/placer"
 )
 
-// EarlyExitVariable is Ray's switch for failing infeasible work without a wait.
+// EarlyExitVariable is how Ray's users ask for infeasible work to fail at once.
 const EarlyExitVariable = "RAY_enable_infeasible_task_early_exit"
 
 // rule is the one of the early-exit rules that decides what becomes of some work.
@@ -16,7 +16,7 @@ type rule int
 
 const (
 	// These spare the work.
-	notInfeasible rule = iota
+	outOfScope rule = iota
 	placedBefore
 	nobodyHasJoined
 	exitIsOff
@@ -59,9 +59,9 @@ func latest(a, b time.Time) time.Time {
 
 func (a *Analysis) fateOf(c *class, r ruling) fate {
 	switch {
-	case r.verdict != Infeasible || r.reason == GroupNotReady:
-		return fate{rule: notInfeasible}
-	case c.placedOnce:
+	case r.verdict != Infeasible || a.Foreign || r.reason == GroupNotReady:
+		return fate{rule: outOfScope}
+	case c.placedOnce():
 		return fate{rule: placedBefore}
 	case r.incurable != nil:
 		return fate{rule: incurable}
@@ -74,12 +74,12 @@ func (a *Analysis) fateOf(c *class, r ruling) fate {
 	case !a.staffed.get():
 		f.rule = nobodyHasJoined
 	case a.EarlyExit || job != nil && job.EarlyExit:
-		f.rule = exitAskedFor
+		f.rule, f.from = exitAskedFor, a.Informed
 	case a.Grace == 0:
 		f.rule = exitIsOff
 	default:
 		refused, _ := a.Autoscaler.refuses(q.shape())
-		f.rule, f.from, f.grace = graceOver, latest(a.MembershipChanged, refused), a.Grace
+		f.rule, f.from, f.grace = graceOver, latest(latest(a.MembershipChanged, refused), a.Informed), a.Grace
 	}
 	return f
 }
@@ -106,7 +106,7 @@ func (a *Analysis) lostNodeFor(c *class, q *query) (last *scheduler.LostNode) {
 func (f fate) tell(now, since time.Time) string {
 	left := f.failsAt(since).Sub(now)
 	switch {
-	case f.rule == notInfeasible || f.rule == incurable:
+	case f.rule == outOfScope || f.rule == incurable:
 		return ""
 	case f.rule == placedBefore:
 		return "It has run before, so it waits for a node and is not failed."

@@ -78,8 +78,7 @@ func (a *Analysis) settled(keep func(*scheduler.Work) bool) iter.Seq2[Verdict, f
 		offer := func(w *scheduler.Work, verdict Verdict, since time.Time, cause func() string) {
 			more = more && (!keep(w) || yield(verdict, func() Diagnosis {
 				c := a.newClass(classKey{}, scheduler.Waiter{Work: w})
-				q := a.queryOf(&c)
-				return Diagnosis{Work: w, Count: 1, Since: since, Verdict: verdict, Asks: q.String(), Cause: cause()}
+				return Diagnosis{Work: w, Count: 1, Since: since, Verdict: verdict, Asks: c.asks(), Cause: cause()}
 			}))
 		}
 		runs := func(w *scheduler.Work, node id.Node, since time.Time) {

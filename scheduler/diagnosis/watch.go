@@ -44,8 +44,8 @@ type standing struct {
 	told    []Verdict
 	seen    time.Time
 	// A ruling stands until due, or the nodes change; in a changing cluster, until review.
-	due, review time.Time
-	membership  uint64
+	due, review         time.Time
+	version, membership uint64
 	// scaled says that an autoscaler's next report may overturn the ruling.
 	scaled     bool
 	autoscaler *Autoscaler
@@ -58,9 +58,7 @@ type spellOfNews struct {
 
 // Failure is equal work that is to be failed.
 type Failure struct {
-	Work []*scheduler.Work
-	// Stock says that the work is in the queues of stock raylets.
-	Stock       bool
+	Work        []*scheduler.Work
 	Reason      Reason
 	Explanation string
 }
@@ -95,9 +93,8 @@ func (w *Watch) Look(facts Facts) Findings {
 	l := look{Analysis: New(facts), Watch: w, Findings: Findings{Counts: map[Verdict]int{}}, untold: map[id.Job]int{}}
 	l.words = max(wordBudget/(1+len(facts.Nodes)+len(facts.Leases)), noticesPerSpell)
 	w.next = time.Time{}
-	classes := l.classes(everything)
-	for i := range classes {
-		l.visit(&classes[i])
+	for _, c := range l.classes(everything) {
+		l.visit(c)
 	}
 	for _, job := range slices.Sorted(maps.Keys(l.untold)) {
 		text := fmt.Sprintf("%s not running either. `raysched why` explains them.",
@@ -122,13 +119,13 @@ func (l *look) visit(c *class) {
 		l.cases[c.classKey] = s
 	}
 	s.seen = l.Now
-	fresh := s.verdict != "" && s.membership == l.Membership && (!s.scaled || s.autoscaler == l.Autoscaler) &&
-		l.Now.Before(s.review) && (s.due.IsZero() || l.Now.Before(s.due))
-	if fresh {
-		// The change that brought this look about may be the last.
-		l.next = earliest(l.next, s.review)
-	} else {
+	changed := s.version != l.Version
+	switch {
+	case s.verdict == "", s.membership != l.Membership, s.scaled && s.autoscaler != l.Autoscaler,
+		!s.due.IsZero() && !l.Now.Before(s.due), changed && !l.Now.Before(s.review):
 		l.rule(c, s)
+	case changed:
+		l.next = earliest(l.next, s.review) // this change may be the last
 	}
 	l.next = earliest(l.next, s.due)
 	l.Counts[s.verdict] += c.count
@@ -146,7 +143,8 @@ func earliest(a, b time.Time) time.Time {
 func (l *look) rule(c *class, s *standing) {
 	r := l.judge(c)
 	s.verdict, s.due, s.review = r.verdict, time.Time{}, l.Now.Add(reviewOthers)
-	s.membership, s.autoscaler, s.scaled = l.Membership, l.Autoscaler, r.verdict != Waiting || r.reason != ""
+	s.version, s.membership = l.Version, l.Membership
+	s.autoscaler, s.scaled = l.Autoscaler, r.verdict != Waiting || r.reason != ""
 	if r.verdict == Waiting || c.Request.Group != "" {
 		s.review = l.Now.Add(reviewWaiting)
 	}
@@ -199,7 +197,7 @@ func (l *look) fail(c *class, s *standing, r ruling) bool {
 		at, known := byTitle[name]
 		if !known {
 			at, byTitle[name] = len(l.Failures), len(l.Failures)
-			l.Failures = append(l.Failures, Failure{Stock: c.stock, Reason: d.Reason, Explanation: name + cause})
+			l.Failures = append(l.Failures, Failure{Reason: d.Reason, Explanation: name + cause})
 		}
 		l.Failures[at].Work = append(l.Failures[at].Work, w)
 	}

@@ -41,19 +41,24 @@ func (a *Analysis) Explain(w *scheduler.Work) (Diagnosis, bool) {
 	if len(classes) == 0 {
 		return Diagnosis{}, false
 	}
-	return a.explain(&classes[0], a.judge(&classes[0])), true
+	return a.explain(classes[0], a.judge(classes[0])), true
 }
 
-// Verdicts yields all work that is not running, with its verdict.
-func (a *Analysis) Verdicts() iter.Seq2[*scheduler.Work, Verdict] {
-	return func(yield func(*scheduler.Work, Verdict) bool) {
-		classes := a.classes(everything)
-		for i := range classes {
-			verdict := a.judge(&classes[i]).verdict
-			for _, member := range classes[i].members {
-				if !yield(member.Work, verdict) {
-					return
-				}
+// Standing is equal work that needs room, and its verdict.
+type Standing struct {
+	// Work is the oldest of Count requests, and Asks what each is for.
+	Work    *scheduler.Work
+	Count   int
+	Asks    string
+	Verdict Verdict
+}
+
+// Queue yields the work that needs room, in order of arrival.
+func (a *Analysis) Queue() iter.Seq[Standing] {
+	return func(yield func(Standing) bool) {
+		for _, c := range a.classes(everything) {
+			if c.stage == "" && !yield(Standing{c.Work, c.count, c.asks(), a.judge(c).verdict}) {
+				return
 			}
 		}
 	}
@@ -79,7 +84,7 @@ func matcher(name string) func(*scheduler.Work) bool {
 	}
 }
 
-func (a *Analysis) summarize(classes []class, limit int) Summary {
+func (a *Analysis) summarize(classes []*class, limit int) Summary {
 	type judged struct {
 		*class
 		ruling
@@ -87,8 +92,7 @@ func (a *Analysis) summarize(classes []class, limit int) Summary {
 	summary := Summary{Counts: map[Verdict]int{}}
 	// Work that waits for its group comes last, as the group's own diagnosis says more.
 	var byGravity [len(Verdicts) + 1][]judged
-	for i := range classes {
-		c := &classes[i]
+	for _, c := range classes {
 		r := a.judge(c)
 		summary.Counts[r.verdict] += c.count
 		summary.Omitted += c.count

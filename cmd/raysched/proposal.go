@@ -1,0 +1,193 @@
+package main
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/raysched/raysched/gcs/api"
+	"github.com/raysched/raysched/proto/apipb"
+	"github.com/raysched/raysched/proto/wire"
+	"github.com/raysched/raysched/resources"
+	"github.com/raysched/raysched/resources/yamlfile"
+)
+
+// proposalFlags describe the work that plan asks about.
+type proposalFlags struct {
+	resources, strategy, namespace string
+	bundles, selector              []string
+	count                          uint32
+	actor                          bool
+}
+
+func (f *proposalFlags) register(command *cobra.Command) {
+	set := command.Flags()
+	set.StringVar(&f.resources, "resources", "", `what a task asks for, as CPU=4,GPU=0.5 or as JSON`)
+	set.BoolVar(&f.actor, "actor", false, "take --resources for an actor's")
+	set.StringArrayVar(&f.bundles, "bundle", nil, "a group's bundle, written like --resources; 6:CPU=4 is six of them (repeatable)")
+	set.StringVar(&f.strategy, "strategy", "", "the group's: PACK (the default), SPREAD, STRICT_PACK or STRICT_SPREAD")
+	set.StringArrayVar(&f.selector, "selector", nil, "a label selector's KEY=VALUE, for the request or every bundle (repeatable)")
+	set.Uint32Var(&f.count, "count", 1, "how many such tasks, actors or groups")
+	set.StringVar(&f.namespace, "namespace", "", "the Ray namespace in which raysched/apart and raysched/together are read")
+	command.MarkFlagsMutuallyExclusive("resources", "bundle")
+	command.MarkFlagsMutuallyExclusive("actor", "bundle")
+}
+
+// request reads the work from the flags, or from the file in args.
+func (f *proposalFlags) request(command *cobra.Command, args []string) (*apipb.PlanRequest, error) {
+	request := &apipb.PlanRequest{}
+	described := slices.ContainsFunc([]string{"resources", "actor", "bundle", "strategy", "selector", "count"}, command.Flags().Changed)
+	var err error
+	switch {
+	case len(args) > 0 && described:
+		return nil, errors.New("describe the work either in a file or by flags, not both")
+	case len(args) > 0:
+		request.Work, err = loadProposals(args[0])
+	case f.resources == "" && len(f.bundles) == 0:
+		return nil, errors.New("say what to plan: --resources CPU=1, one or more --bundle, or a file with a list of work")
+	default:
+		request.Work = make([]*apipb.Proposal, 1)
+		request.Work[0], err = f.proposal()
+	}
+	if err != nil {
+		return nil, err
+	}
+	for _, work := range request.Work {
+		work.Namespace = f.namespace
+	}
+	return request, nil
+}
+
+func (f *proposalFlags) proposal() (*apipb.Proposal, error) {
+	if f.count == 0 {
+		return nil, errors.New("--count must be at least 1")
+	}
+	selector, err := parsePairs(f.selector)
+	if err != nil {
+		return nil, fmt.Errorf("--selector: %w", err)
+	}
+	p := &apipb.Proposal{Kind: "group", Count: f.count, Strategy: f.strategy}
+	for _, text := range f.bundles {
+		copies, amounts, err := parseBundle(text)
+		if err == nil && len(p.Asks)+copies > resources.MaxBundles {
+			err = fmt.Errorf("a group has at most %d bundles", resources.MaxBundles)
+		}
+		if err != nil {
+			return nil, fmt.Errorf("--bundle %q: %w", text, err)
+		}
+		p.Asks = append(p.Asks, slices.Repeat([]*apipb.Ask{{Resources: amounts.Units(), LabelSelector: selector}}, copies)...)
+	}
+	if len(p.Asks) > 0 {
+		return p, nil
+	}
+	amounts, err := parseAmounts(f.resources)
+	if err != nil {
+		return nil, fmt.Errorf("--resources %q: %w", f.resources, err)
+	}
+	if p.Kind, p.Asks = "task", []*apipb.Ask{{Resources: amounts.Units(), LabelSelector: selector}}; f.actor {
+		p.Kind = "actor"
+	}
+	return p, nil
+}
+
+// parseBundle reads amounts, after an optional count and colon.
+func parseBundle(text string) (int, resources.Vector, error) {
+	count, rest, _ := strings.Cut(text, ":")
+	copies, err := strconv.ParseInt(count, 10, 32)
+	if err != nil {
+		copies, rest = 1, text
+	} else if copies < 1 {
+		return 0, nil, errors.New("the count must be at least 1")
+	}
+	amounts, err := parseAmounts(rest)
+	return int(copies), amounts, err
+}
+
+// parseAmounts reads "CPU=4,memory=1Gi" or a mapping, by the rules for files.
+func parseAmounts(text string) (resources.Vector, error) {
+	mapping := []byte(text)
+	if !strings.HasPrefix(strings.TrimSpace(text), "{") {
+		pairs, err := parsePairs(strings.Split(text, ","))
+		if err != nil {
+			return nil, err
+		}
+		mapping, _ = json.Marshal(pairs) // fails on no map of strings
+	}
+	var amounts resources.Vector
+	file, err := yamlfile.Parse("", mapping)
+	if err == nil {
+		amounts, err = file.Documents[0].Vector(), file.Err()
+	}
+	if mistake, is := errors.AsType[*yamlfile.Error](err); is {
+		return nil, errors.New(mistake.Cause)
+	}
+	return amounts, err
+}
+
+func parsePairs(texts []string) (map[string]string, error) {
+	pairs := map[string]string{}
+	for _, text := range texts {
+		key, value, found := strings.Cut(text, "=")
+		if key = strings.TrimSpace(key); !found || key == "" {
+			return nil, fmt.Errorf("expected NAME=VALUE, not %q", text)
+		}
+		if _, repeated := pairs[key]; repeated {
+			return nil, fmt.Errorf("%q is given twice", key)
+		}
+		pairs[key] = strings.TrimSpace(value)
+	}
+	return pairs, nil
+}
+
+// loadProposals reads a scenario's work, and passes over what it says of time.
+func loadProposals(path string) ([]*apipb.Proposal, error) {
+	file, err := yamlfile.Load(path)
+	if err != nil {
+		return nil, err
+	}
+	top := file.Documents[0]
+	top.NoTypos("work")
+	var proposals []*apipb.Proposal
+	for _, item := range top.Need("work").Items() {
+		proposals = append(proposals, readProposal(item))
+	}
+	return proposals, file.Err()
+}
+
+func readProposal(item yamlfile.Value) *apipb.Proposal {
+	item.NoTypos("name", "kind", "count", "resources", "bundles", "strategy", "label_selector", "bundle_label_selector")
+	count := item.Get("count").Int(1)
+	if count < 1 || count > api.MaxPlanned {
+		item.Get("count").Failf("count must be from 1 to %d", api.MaxPlanned)
+	}
+	p := &apipb.Proposal{Name: item.Get("name").Text(), Count: uint32(count), Strategy: item.Get("strategy").Text()}
+	ask := func(amounts, selector yamlfile.Value) *apipb.Ask {
+		return &apipb.Ask{Resources: amounts.Vector().Units(), LabelSelector: wire.Expressions(selector.Where().Full())}
+	}
+	if p.Kind = strings.ToLower(item.Get("kind").Text()); p.Kind == "" && item.Get("bundles").Exists() {
+		p.Kind = "group"
+	}
+	if p.Kind = cmp.Or(p.Kind, "task"); p.Kind != "group" {
+		p.Asks = []*apipb.Ask{ask(item.Need("resources"), item.Get("label_selector"))}
+	} else {
+		bundles, selectors := item.Need("bundles").Items(), item.Get("bundle_label_selector").Items()
+		if len(selectors) == 0 {
+			selectors = slices.Repeat([]yamlfile.Value{item.Get("label_selector")}, len(bundles))
+		} else if len(selectors) != len(bundles) {
+			item.Get("bundle_label_selector").Failf("%d selectors for %d bundles", len(selectors), len(bundles))
+			return p
+		}
+		for i, bundle := range bundles {
+			p.Asks = append(p.Asks, ask(bundle, selectors[i]))
+		}
+	}
+	_, err := api.ParseProposal(p)
+	item.Check(err)
+	return p
+}
