@@ -4,9 +4,12 @@ import (
 	"bytes"
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
+	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/metadata"
+	"google.golang.org/grpc/status"
 
 	"github.com/raysched/raysched/proto/raypb"
 	"github.com/raysched/raysched/proto/wire"
@@ -76,6 +79,17 @@ func (n *Node) subscribe(ctx context.Context) error {
 		n.hearOfJob(job)
 	}
 	return err
+}
+
+// checkAlive ends a node that was declared dead while it could not hear. A stock
+// raylet asks on a timer; this one asks when it has been out of touch.
+func (n *Node) checkAlive() {
+	reply, err := raypb.NewNodeInfoGcsServiceClient(n.gcs).CheckAlive(n.ctx, &raypb.CheckAliveRequest{NodeIds: [][]byte{[]byte(n.id)}})
+	if status.Code(err) == codes.Unauthenticated { // another cluster has the address now
+		n.end(err)
+	} else if slices.Contains(reply.GetRayletAlive(), false) {
+		n.end(ErrDeclaredDead)
+	}
 }
 
 func subscription(channel raypb.ChannelType) *raypb.Command {

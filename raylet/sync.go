@@ -59,6 +59,7 @@ func (f *Fleet) releaseViews(phase int) {
 // sync keeps a stream of views open for as long as the node lives.
 func (n *Node) sync() {
 	for n.exchangeViews(); pause(n.ctx, n.fleet.config.SyncRetry); {
+		n.checkAlive()
 		n.exchangeViews()
 	}
 }

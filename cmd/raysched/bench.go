@@ -21,8 +21,11 @@ import (
 	"github.com/raysched/raysched/resources"
 )
 
-// loadGCPercent trades the load's memory for CPU, which it shares with the server.
-const loadGCPercent = 400
+// The load spends memory to save CPU, which it shares with the server.
+const (
+	loadGCPercent   = 400
+	loadMemoryLimit = 6 << 30
+)
 
 type benchFlags struct {
 	plan             bench.Plan
@@ -98,7 +101,8 @@ func (f *benchFlags) run(command *cobra.Command, names []string) (err error) {
 	if plan.Security, err = transport.FromEnvironment(); err != nil {
 		return err
 	}
-	if os.Getenv("GOGC") == "" {
+	if os.Getenv("GOGC") == "" && os.Getenv("GOMEMLIMIT") == "" {
+		debug.SetMemoryLimit(loadMemoryLimit)
 		debug.SetGCPercent(loadGCPercent)
 	}
 	showStatus := func(string) {}

@@ -45,20 +45,25 @@ const defaultTimeout = 3 * time.Minute
 
 // Run carries out a plan. A server that stalls, fails or leaks is a finding in the
 // report; an error means that a run could not begin, or that ctx has ended, and
-// comes with what was measured before.
+// comes with all that was measured.
 func Run(ctx context.Context, plan Plan) (Report, error) {
 	if err := plan.check(); err != nil {
 		return Report{}, err
 	}
 	report := newReport()
+	var problems []error
 	for _, workload := range plan.Workloads {
 		comparison, err := plan.compare(ctx, workload)
-		if err != nil {
-			return report, fmt.Errorf("%s: %w", workload.Name, err)
+		if err == nil {
+			report.Workloads = append(report.Workloads, comparison)
+			continue
 		}
-		report.Workloads = append(report.Workloads, comparison)
+		problems = append(problems, fmt.Errorf("%s: %w", workload.Name, err))
+		if ctx.Err() != nil || len(report.Workloads) == 0 {
+			break // the rest would fare no better
+		}
 	}
-	return report, nil
+	return report, errors.Join(problems...)
 }
 
 func (p Plan) check() error {
@@ -73,7 +78,7 @@ func (p Plan) check() error {
 		return fmt.Errorf("%g is not a rate of arrival", p.Rate)
 	}
 	for _, workload := range p.Workloads {
-		if err := workload.Size.check(); err != nil {
+		if err := workload.check(); err != nil {
 			return fmt.Errorf("%s: %w", workload.Name, err)
 		}
 		if len(p.serversFor(workload)) == 0 {

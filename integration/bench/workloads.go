@@ -37,14 +37,16 @@ type Size struct {
 	Replicas int `json:"replicas,omitempty"`
 }
 
-func (s Size) check() error {
+func (w Workload) check() error {
+	s := w.Size
 	switch {
 	case s.Clients < 1:
 		return errors.New("there must be at least one client")
 	case min(s.Nodes, s.Readers, s.Connections, s.Bundles, s.Count, s.Replicas) < 0:
 		return errors.New("a size cannot be negative")
-	case s.Bundles > 0 && s.Nodes == 0:
+	case s.Nodes == 0 && !w.nodeless:
 		return errors.New("there must be at least one node")
+	case w.nodeless:
 	case s.Bundles > s.Nodes*nodeCPUs, s.Strategy == resources.StrictSpread && s.Bundles > s.Nodes, s.Strategy == resources.StrictPack && s.Bundles > nodeCPUs:
 		return fmt.Errorf("a %s group of %d bundles does not fit %d nodes of %d CPUs", s.Strategy, s.Bundles, s.Nodes, nodeCPUs)
 	}
@@ -58,8 +60,9 @@ type Workload struct {
 	// RayschedOnly marks what stock Ray has no service, or no memory, for.
 	RayschedOnly bool
 
-	play    func(context.Context, *trial) error
-	timeout time.Duration
+	play     func(context.Context, *trial) error
+	timeout  time.Duration
+	nodeless bool // it can do without nodes
 }
 
 // Suite returns every workload. The first is the usual one.
@@ -79,8 +82,8 @@ func Suite() []Workload {
 		{Name: "big-group", About: "one group, until it is ready", play: playBigGroup, Size: Size{Nodes: 1000, Clients: 1, Bundles: 1000, Strategy: resources.StrictSpread}},
 		{Name: "actors", About: "create 1-CPU actors", play: playActors, Size: Size{Nodes: 1000, Clients: 64, Count: 10}},
 		{Name: "join", About: "nodes join, until each has every view", play: playJoin, Size: Size{Nodes: 2000, Clients: 1}},
-		{Name: "kv-put", About: "put 256 bytes", play: playPut, Size: Size{Clients: 64}},
-		{Name: "kv-get", About: "get 256 bytes", play: playGet, Size: Size{Clients: 64}},
+		{Name: "kv-put", About: "put 256 bytes", play: playPut, Size: Size{Clients: 64}, nodeless: true},
+		{Name: "kv-get", About: "get 256 bytes", play: playGet, Size: Size{Clients: 64}, nodeless: true},
 		{Name: "leases", About: "lease a worker for a task, return it", play: playLeases, Size: Size{Nodes: 100, Clients: 64}, RayschedOnly: true},
 		{
 			Name: "capacity", About: "create and keep groups and actors, as many of each", play: playCapacity, timeout: 15 * time.Minute,
