@@ -29,11 +29,11 @@ const (
 	Expiry = 5 * time.Minute
 
 	maxReply = 4 << 20
-	// A message for more than crowd subscribers waits a moment for others to share
-	// its polls: pausePerSubscriber for each of them, up to maxPause.
+	// A crowd of subscribers is woken at most once a pause, so that a burst of
+	// messages shares its polls. The pause grows with the crowd.
 	crowd              = 32
-	pausePerSubscriber = 100 * time.Microsecond
-	maxPause           = 500 * time.Millisecond
+	pausePerSubscriber = 500 * time.Microsecond
+	maxPause           = 2 * time.Second
 )
 
 // Topic is one key of a channel, or with no key the whole channel.
@@ -53,6 +53,7 @@ type Broker struct {
 	topics      map[Topic]map[*subscriber]struct{}
 	byWorker    map[id.Worker]map[*subscriber]struct{}
 	paused      []*subscriber // have mail, and will be woken together
+	crowdWoken  time.Time
 }
 
 type subscriber struct {
@@ -61,7 +62,8 @@ type subscriber struct {
 	topics  map[Topic]struct{}
 	mailbox []*letter
 	backlog int
-	paused  bool
+	// paused says that the subscriber waits for a crowd, unless it has urgent mail.
+	paused, urgent bool
 	// wake is closed to end the poll in progress; it is nil if there is none.
 	wake     chan struct{}
 	lastSeen time.Time
@@ -179,10 +181,12 @@ func (b *Broker) deliver(s *subscriber, l *letter, audience int) {
 	}
 	switch {
 	case audience <= crowd:
+		s.urgent = true
 		s.endPoll()
 	case !s.paused:
 		if len(b.paused) == 0 {
-			time.AfterFunc(min(time.Duration(audience)*pausePerSubscriber, maxPause), b.endPause)
+			pause := min(time.Duration(audience)*pausePerSubscriber, maxPause)
+			time.AfterFunc(time.Until(b.crowdWoken.Add(pause)), b.endPause)
 		}
 		s.paused, b.paused = true, append(b.paused, s)
 	}
@@ -196,7 +200,7 @@ func (b *Broker) endPause() {
 			s.endPoll()
 		}
 	}
-	b.paused = nil
+	b.paused, b.crowdWoken = nil, time.Now()
 }
 
 // shed drops the oldest lossy messages, down to half the limit so that it is not
@@ -230,7 +234,7 @@ func (b *Broker) Poll(ctx context.Context, request *raypb.GcsSubscriberPollReque
 	if bytes.Equal(request.PublisherId, b.id) {
 		s.acknowledge(request.MaxProcessedSequenceId)
 	}
-	if len(s.mailbox) == 0 || s.paused {
+	if len(s.mailbox) == 0 || s.paused && !s.urgent {
 		wake := make(chan struct{})
 		s.wake = wake
 		b.mu.Unlock()
@@ -244,7 +248,8 @@ func (b *Broker) Poll(ctx context.Context, request *raypb.GcsSubscriberPollReque
 			s.wake = nil
 		}
 	}
-	var pieces [][]byte
+	s.urgent = false
+	pieces := make([][]byte, 0, len(s.mailbox))
 	for size := 0; len(pieces) < len(s.mailbox) && size < maxReply; size += len(pieces[len(pieces)-1]) {
 		pieces = append(pieces, s.mailbox[len(pieces)].encoded)
 	}

@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"io"
 
+	"github.com/hashicorp/go-memdb"
+
 	"github.com/raysched/raysched/proto/logpb"
 )
 
@@ -59,16 +61,28 @@ func (s *Store) Restore(r io.Reader) error {
 		err := read(in, row)
 		if errors.Is(err, io.EOF) {
 			txn.Commit()
-			s.db.Store(db)
+			s.replace(db)
 			return nil
 		}
+		var e edit
 		if err == nil {
-			_, err = put(txn, row, true)
+			e, err = putting(row)
+		}
+		if err == nil {
+			err = txn.Insert(e.table, e.row)
 		}
 		if err != nil {
 			return fmt.Errorf("reading a snapshot: %w", err)
 		}
 	}
+}
+
+func (s *Store) replace(db *memdb.MemDB) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.db = db
+	clear(s.recent)
+	s.current.Store(nil)
 }
 
 // read returns io.EOF only between messages.
