@@ -1,0 +1,102 @@
+package relay
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"slices"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/raysched/raysched/proto/syncerpb"
+	"github.com/raysched/raysched/proto/transport"
+	"github.com/raysched/raysched/resources/id"
+)
+
+func publish(r *Relay, node string, version int64) bool {
+	return r.Publish(&syncerpb.RaySyncMessage{NodeId: []byte(node), Version: version})
+}
+
+// feed returns the batches that a node is sent, as sorted "node@version". The feed
+// is stuck in a send until the test takes the batch.
+func feed(t *testing.T, r *Relay, node id.Node) <-chan []string {
+	batches := make(chan []string)
+	ctx, stop := context.WithCancel(t.Context())
+	ended := make(chan error)
+	t.Cleanup(func() {
+		stop()
+		<-ended
+	})
+	go func() {
+		ended <- r.Feed(ctx, node, func(raw *transport.Raw) error {
+			var batch syncerpb.RaySyncMessageBatch
+			if err := batch.UnmarshalVT(bytes.Join(*raw, nil)); err != nil {
+				t.Error(err)
+			}
+			var views []string
+			for _, m := range batch.Messages {
+				views = append(views, fmt.Sprintf("%s@%d", m.NodeId, m.Version))
+			}
+			slices.Sort(views)
+			select {
+			case batches <- views:
+			case <-ctx.Done():
+			}
+			return nil
+		})
+	}()
+	return batches
+}
+
+func expect(t *testing.T, batches <-chan []string, want ...string) {
+	t.Helper()
+	if got := <-batches; !slices.Equal(got, want) {
+		t.Fatalf("got %q, want %q", got, want)
+	}
+}
+
+func admitting(nodes ...id.Node) *Relay {
+	r := New()
+	for _, node := range nodes {
+		r.Admit(node)
+	}
+	return r
+}
+
+func TestANewReaderGetsEveryLiveViewButItsOwn(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := admitting("a", "b", "c", "dead")
+		for _, node := range []string{"a", "b", "c", "dead"} {
+			publish(r, node, 0)
+		}
+		time.Sleep(time.Second)
+		r.Forget("dead")
+		publish(r, "c", 1)
+		time.Sleep(time.Second)
+		expect(t, feed(t, r, "b"), "a@0", "c@1")
+	})
+}
+
+func TestASlowReaderGetsOnlyTheNewestViews(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := admitting("a", "b")
+		fast, slow := feed(t, r, "fast"), feed(t, r, "slow")
+		for version := range int64(5) {
+			publish(r, "a", version)
+			expect(t, fast, fmt.Sprint("a@", version))
+			time.Sleep(time.Second)
+		}
+		publish(r, "b", 0)
+		expect(t, fast, "b@0")
+		expect(t, slow, "a@0")
+		expect(t, slow, "a@4", "b@0")
+	})
+}
+
+func TestStaleAndStrangeViewsAreDropped(t *testing.T) {
+	r := admitting("a")
+	if !publish(r, "a", 5) || publish(r, "a", 5) || publish(r, "a", 4) || publish(r, "stranger", 9) {
+		t.Error("only a newer view of an admitted node may be taken")
+	}
+}
