@@ -91,10 +91,10 @@ func (g GroupRequest) Topology() string {
 // Boost returns the group's priority, less [DefaultPriority]: the highest that
 // any bundle states.
 func (g GroupRequest) Boost() int {
-	boost := 0
+	boost, stated := 0, false
 	for i := range g.Bundles {
-		if stated := g.Bundles[i].Where.Boost; stated != 0 && (boost == 0 || stated > boost) {
-			boost = stated
+		if where := &g.Bundles[i].Where; where.statesPriority() && (!stated || where.Boost > boost) {
+			boost, stated = where.Boost, true
 		}
 	}
 	return boost

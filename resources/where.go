@@ -46,6 +46,8 @@ type Where struct {
 	Together string // beside the work that carries this name
 	Topology string // the label that "beside" refers to; empty for the node itself
 	Boost    int    // priority, less DefaultPriority
+	// StatesDefault tells a stated DefaultPriority from none, for [GroupRequest.Boost].
+	StatesDefault bool
 }
 
 // ParseWhere reads a selector in Ray's text form, raysched/ keys included.
@@ -104,7 +106,7 @@ func (w *Where) setRule(c Constraint) error {
 		if err != nil || priority < 0 || priority > MaxPriority {
 			return fmt.Errorf("%s takes a whole number from 0 to %d, not %q", c.Key, MaxPriority, c.Expression())
 		}
-		w.Boost = priority - DefaultPriority
+		w.Boost, w.StatesDefault = priority-DefaultPriority, priority == DefaultPriority
 	default:
 		return fmt.Errorf("unknown selector %q; the valid ones are %s, %s, %s, %s and %s",
 			c.Key, RuleGPU, RuleApart, RuleTogether, RuleTopology, RulePriority)
@@ -114,6 +116,8 @@ func (w *Where) setRule(c Constraint) error {
 	}
 	return nil
 }
+
+func (w Where) statesPriority() bool { return w.Boost != 0 || w.StatesDefault }
 
 // Admits reports whether a node meets the conditions that depend on it alone.
 func (w Where) Admits(total Vector, labels Labels) bool {
@@ -130,7 +134,7 @@ func (w Where) Full() Selector {
 	}
 	add(w.Apart != "", RuleApart, w.Apart)
 	add(w.Hardware != AnyHardware, RuleGPU, strconv.FormatBool(w.Hardware == WithAccelerators))
-	add(w.Boost != 0, RulePriority, strconv.Itoa(DefaultPriority+w.Boost))
+	add(w.statesPriority(), RulePriority, strconv.Itoa(DefaultPriority+w.Boost))
 	add(w.Together != "", RuleTogether, w.Together)
 	add(w.Topology != "", RuleTopology, w.Topology)
 	return full

@@ -190,7 +190,7 @@ func (a *actor) restartsLeft() bool {
 
 // restartActor ends an actor's present life, and begins another if it may.
 func (s *Scheduler) restartActor(a *actor, death Death, mayRestart bool) {
-	excused := a.Preempted && a.MaxRestarts != 0
+	excused := a.Preempted && a.State == ActorAlive && a.MaxRestarts != 0
 	if !mayRestart || !a.restartsLeft() && !excused {
 		s.destroyActor(a, death)
 		return
@@ -244,8 +244,9 @@ func (s *Scheduler) destroyActor(a *actor, death Death) {
 	a.Released = true
 	s.changed(a)
 	s.disown(&a.tenant)
-	a.job.actors--
-	s.releaseIfDone(a.job)
+	if a.job.actors--; a.job.silent() {
+		s.abandonGroups(a.job)
+	}
 	if a.tenant.lease == nil {
 		s.archiveActor(a)
 	}

@@ -15,29 +15,37 @@ import (
 // compares the two shortly after either has changed, and mends the difference.
 const (
 	auditDelay = time.Second
-	// sweepDelay is how long unexplained use must stand still before a sweep,
-	// at first and at most.
-	sweepDelay, maxSweepDelay = 3 * time.Second, time.Minute
+	// sweepDelay is how long unexplained use must last before the first sweep after
+	// a doubt. It doubles for each further one, as the call may arrive between two.
+	sweepDelay     = 3 * time.Second
+	sweepsPerDoubt = 5
 )
 
 type audit struct {
 	scheduled, inspecting bool
-	// doubted says that a call may have reached the raylet behind our back. Use
-	// that we did not place is otherwise taken for stock tasks.
-	doubted bool
+	// views counts those that the raylet has sent of its own accord. unsure says
+	// that one of them may be newer than the inspection that replaced it.
+	views  uint64
+	unsure bool
+
+	// sweepsLeft is above zero while a call may have reached the raylet behind our
+	// back. Use that we did not place is otherwise taken for stock tasks.
+	sweepsLeft int
+	// unexplained is the least outside use since a time.
+	unexplained resources.Vector
+	since       time.Time
 	// strays were in the view at the last audit, though not in the ledger.
 	strays set[resources.BundleID]
-	// unexplained is the outside use since a time; swept, that at the last sweep.
-	unexplained, swept resources.Vector
-	since              time.Time
-	sweeps             int
+	// unlisted are the actors' workers that were granted during a sweep. Its keep
+	// list spares them only for as long as they have not been started.
+	unlisted []*lease
 }
 
 // DoubtNode says that a call to a node failed in a way that leaves it free to
 // arrive later.
 func (s *Scheduler) DoubtNode(nodeID id.Node) {
 	if n := s.nodes[nodeID]; n != nil {
-		n.audit.doubted, n.audit.swept, n.audit.sweeps = true, nil, 0
+		n.audit.sweepsLeft = sweepsPerDoubt
 		s.scheduleAudit(n)
 	}
 }
@@ -56,7 +64,7 @@ func (s *Scheduler) scheduleAudit(n *node) {
 }
 
 func (s *Scheduler) auditNode(n *node) {
-	settled, disagrees := n.settled(s.now), n.disagrees(s.now)
+	settled, disagrees := n.settled(s.now), n.disagrees(s.now) || n.audit.unsure
 	for leg, stay := range n.legs {
 		settled = settled && s.now.Sub(stay.committed) >= auditDelay
 		for _, h := range leg.Holdings {
@@ -69,7 +77,7 @@ func (s *Scheduler) auditNode(n *node) {
 		s.inspect(n)
 	}
 	requesting := s.withdrawStuckLeases(n)
-	if s.considerSweep(n, requesting) || requesting || !settled {
+	if s.considerSweep(n) || requesting || !settled {
 		s.scheduleAudit(n)
 	}
 }
@@ -118,59 +126,64 @@ func (s *Scheduler) inspect(n *node) {
 }
 
 func (s *Scheduler) inspectThen(n *node, then func(fresh bool)) {
-	token := s.nextSeq()
-	s.inspections[token] = func(fresh bool) { then(fresh && !n.lost) }
+	token, views := s.nextSeq(), n.audit.views
+	s.inspections[token] = func(view *resources.View) {
+		fresh := view != nil && !n.lost
+		if fresh {
+			s.takeView(n, *view)
+			n.audit.unsure = n.audit.views != views
+		}
+		then(fresh)
+	}
 	s.emit(Inspect{n.ID, token})
 }
 
 // NodeInspected takes in the answer to an [Inspect], or nil if none came. Every
 // inspection must be reported, even if its node has been lost.
 func (s *Scheduler) NodeInspected(call Inspect, view *resources.View) {
-	then := s.inspections[call.Token]
-	if then == nil {
-		return
+	if then := s.inspections[call.Token]; then != nil {
+		delete(s.inspections, call.Token)
+		then(view)
 	}
-	delete(s.inspections, call.Token)
-	if view != nil {
-		s.ObserveNode(call.Node, *view)
-	}
-	then(view != nil)
 }
 
 // considerSweep sends keep lists to a node that shows use which should not be
 // there. It reports whether it needs another look later.
-func (s *Scheduler) considerSweep(n *node, requesting bool) bool {
-	a := &n.audit
-	keep := n.heldBundles()
-	strays, due := set[resources.BundleID]{}, false
-	for bundle := range n.bundles {
-		if _, ours := slices.BinarySearchFunc(keep, bundle, compareBundles); !ours {
-			_, again := a.strays[bundle]
-			strays.add(bundle)
-			due = due || again
-		}
-	}
-	a.strays = strays
-
-	outside := n.outside.Beyond(resources.Vector{{Name: resources.ObjectStoreMemory, Quantity: n.Total.Get(resources.ObjectStoreMemory)}})
-	if !outside.Equal(a.unexplained) {
-		a.unexplained, a.since = outside, s.now
-	}
-	if len(outside) == 0 {
-		a.swept = nil
-	}
-	suspect := a.doubted && !outside.Equal(a.swept)
-	due = due || suspect && s.now.Sub(a.since) >= backoff(sweepDelay, a.sweeps, maxSweepDelay)
-
-	// A worker that is being granted could not be on the keep list yet.
-	if due && !requesting && !n.sweeping {
-		a.swept, a.strays = outside, nil
-		a.sweeps++
+func (s *Scheduler) considerSweep(n *node) bool {
+	a, keep := &n.audit, n.heldBundles()
+	strayed := a.noteStrays(n.bundles, keep)
+	lasted := a.noteOutside(s.now, n.outside.Beyond(resources.Vector{{Name: resources.ObjectStoreMemory, Quantity: n.Total.Get(resources.ObjectStoreMemory)}}))
+	suspect := a.sweepsLeft > 0 && len(a.unexplained) > 0
+	if !n.sweeping && (strayed || suspect && lasted >= sweepDelay<<(sweepsPerDoubt-a.sweepsLeft)) {
+		a.sweepsLeft, a.unexplained, a.strays = max(a.sweepsLeft-1, 0), nil, nil
 		n.sweeping = true
 		s.reopen(n)
 		s.emit(Sweep{n.ID, keep, n.heldWorkers()})
 	}
-	return suspect || len(strays) > 0
+	return suspect || len(a.strays) > 0
+}
+
+// noteStrays reports whether a bundle that is not ours was seen last time too.
+func (a *audit) noteStrays(seen map[resources.BundleID]resources.BundleUsage, ours []resources.BundleID) (again bool) {
+	strays := set[resources.BundleID]{}
+	for bundle := range seen {
+		if _, found := slices.BinarySearchFunc(ours, bundle, compareBundles); !found {
+			_, before := a.strays[bundle]
+			strays.add(bundle)
+			again = again || before
+		}
+	}
+	a.strays = strays
+	return again
+}
+
+// noteOutside returns for how long some of the outside use has lasted. A leaked
+// bundle stays, however stock tasks come and go beside it.
+func (a *audit) noteOutside(now time.Time, outside resources.Vector) time.Duration {
+	if a.unexplained = a.unexplained.Min(outside); len(a.unexplained) == 0 {
+		a.unexplained, a.since = outside, now
+	}
+	return now.Sub(a.since)
 }
 
 // heldBundles returns, sorted, every bundle that the node may rightly hold.
@@ -197,9 +210,16 @@ func (n *node) heldWorkers() []id.Worker {
 
 // NodeSwept takes in the answer to a [Sweep].
 func (s *Scheduler) NodeSwept(nodeID id.Node) {
-	if n := s.nodes[nodeID]; n != nil && n.sweeping {
-		n.sweeping = false
-		s.reopen(n)
-		s.inspect(n)
+	n := s.nodes[nodeID]
+	if n == nil || !n.sweeping {
+		return
 	}
+	for _, l := range n.audit.unlisted {
+		if l.Phase == Granted {
+			s.emit(StartActor{l.record()})
+		}
+	}
+	n.sweeping, n.audit.unlisted = false, nil
+	s.reopen(n)
+	s.inspect(n)
 }

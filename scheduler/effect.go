@@ -56,6 +56,10 @@ type ReleaseLease struct {
 	Death Death
 }
 
+// RecallLease withdraws once more a request that was given up, in case it has
+// reached its raylet since. There is nothing to report.
+type RecallLease struct{ *Lease }
+
 // TaskGranted gives a task's owner its worker.
 type TaskGranted struct{ *Lease }
 
@@ -99,6 +103,7 @@ func (BundleCall) effect()   {}
 func (RequestLease) effect() {}
 func (StartActor) effect()   {}
 func (ReleaseLease) effect() {}
+func (RecallLease) effect()  {}
 func (TaskGranted) effect()  {}
 func (TaskEnded) effect()    {}
 func (Inspect) effect()      {}

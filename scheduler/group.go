@@ -60,7 +60,7 @@ func (s *Scheduler) CreateGroup(spec Group) (bool, error) {
 		}
 	}
 	s.revive(j)
-	record := Group{Work: &work, Asked: spec.Asked, Creator: spec.Creator, CreatorGone: true}
+	record := Group{Work: &work, Asked: spec.Asked, Creator: spec.Creator, JobGone: j.silent(), CreatorGone: true}
 	if creator := s.actors[spec.Creator]; creator != nil {
 		record.JobGone, record.CreatorGone = creator.Detached || j.Finished, creator.State == ActorDead
 	}

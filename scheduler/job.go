@@ -64,6 +64,14 @@ func (s *Scheduler) finishJob(j *job) {
 		delete(n.jobs, j)
 	}
 	s.ownerDied(j.Driver.Worker, "its job finished")
+	s.abandonGroups(j)
+}
+
+// silent reports whether nothing can be running the job's code any more. Until
+// then, the tasks of a detached actor may create groups that outlive the driver.
+func (j *job) silent() bool { return j.Finished && j.actors == 0 }
+
+func (s *Scheduler) abandonGroups(j *job) {
 	for _, g := range inOrder(j.groups) {
 		g.JobGone = true
 		s.removeIfOrphaned(g)
@@ -74,7 +82,7 @@ func (s *Scheduler) finishJob(j *job) {
 // releaseIfDone lets go of a finished job once no actor could need its code and
 // no group its name.
 func (s *Scheduler) releaseIfDone(j *job) {
-	if !j.Finished || j.Released || j.actors > 0 || len(j.groups) > 0 {
+	if !j.silent() || j.Released || len(j.groups) > 0 {
 		return
 	}
 	j.Released = true

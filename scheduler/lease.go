@@ -7,13 +7,7 @@ import (
 
 	"github.com/raysched/raysched/resources"
 	"github.com/raysched/raysched/resources/id"
-	"github.com/raysched/raysched/scheduler/policy"
 )
-
-// stuckAfter is how long a lease may be pending on a contended node before it is
-// moved. It doubles with each move, so that a worker that is merely slow to start
-// gets its time in the end.
-const stuckAfter = 3 * time.Second
 
 type lease struct {
 	Lease
@@ -22,6 +16,8 @@ type lease struct {
 	node   *node
 	books  *ledger // the node's, or a bundle's
 	firm   bool
+	// doubted says that the request may yet reach the raylet, after its withdrawal.
+	doubted bool
 }
 
 func (l *lease) order() uint64 { return l.Seq }
@@ -65,7 +61,7 @@ func (s *Scheduler) openLease(l *lease, t *tenant, n *node, books *ledger) {
 	if t.actor == nil {
 		books.inTasks = books.inTasks.Plus(l.Grant.Amounts)
 	}
-	s.board.Enter(&n.entry, l.Work.Namespace, l.Where)
+	s.enter(n, l.Work.Namespace, l.Where)
 	s.taken(n)
 }
 
@@ -89,10 +85,13 @@ func (s *Scheduler) LeaseGranted(asked *Lease, worker id.Worker, devices []resou
 	s.confirmLease(l)
 	s.adoptDevices(l, devices)
 	s.changed(l)
-	if a := l.tenant.actor; a != nil {
-		s.emit(StartActor{l.record()})
-	} else {
+	switch {
+	case l.tenant.actor == nil:
 		s.emit(TaskGranted{l.record()})
+	case l.node.sweeping:
+		l.node.audit.unlisted = append(l.node.audit.unlisted, l)
+	default:
+		s.emit(StartActor{l.record()})
 	}
 }
 
@@ -129,6 +128,9 @@ func (s *Scheduler) adoptDevices(l *lease, devices []resources.Share) {
 // LeaseRefused takes in a raylet's answer that it has no room after all. If sure
 // is false, the call failed instead, and the raylet may yet act on it.
 func (s *Scheduler) LeaseRefused(asked *Lease, sure bool) {
+	if l := s.current(asked, Releasing); l != nil && !sure {
+		l.doubted = true
+	}
 	l := s.current(asked, Requested)
 	if l == nil {
 		return
@@ -138,6 +140,7 @@ func (s *Scheduler) LeaseRefused(asked *Lease, sure bool) {
 	if sure {
 		s.closeLease(l)
 	} else {
+		l.doubted = true
 		s.DoubtNode(l.Node)
 		s.releaseLease(l, Death{})
 	}
@@ -173,7 +176,9 @@ func (s *Scheduler) unconfirmLease(l *lease) {
 // LeaseReleased takes in the end of a [ReleaseLease].
 func (s *Scheduler) LeaseReleased(asked *Lease) {
 	if l := s.current(asked, Releasing); l != nil {
-		s.closeLease(l)
+		if s.closeLease(l); l.doubted {
+			s.recallLater(l)
+		}
 	}
 }
 
@@ -210,14 +215,6 @@ func (s *Scheduler) closeLease(l *lease) {
 	}
 }
 
-// leave takes work off the board, and wakes whatever it stood in the way of.
-func (s *Scheduler) leave(n *node, namespace string, where resources.Where) {
-	s.board.Leave(&n.entry, namespace, where)
-	for _, circle := range policy.Circles(namespace, where) {
-		s.queue.signal(circle)
-	}
-}
-
 // WorkerDied deals with the death of a worker or a driver. An actor that it
 // hosted dies of death, unless it may restart.
 func (s *Scheduler) WorkerDied(worker id.Worker, death Death, mayRestart bool) {
@@ -239,49 +236,4 @@ func (s *Scheduler) workerLost(l *lease, death Death, mayRestart bool) {
 		s.endTask(t, death)
 	}
 	s.closeLease(l)
-}
-
-// withdrawStuckLeases moves requests that a node seems to have queued behind
-// stock tasks, if they fit elsewhere. It reports whether any request is pending.
-func (s *Scheduler) withdrawStuckLeases(n *node) (pending bool) {
-	requested := set[*lease]{}
-	for l := range n.leases {
-		if l.Worker == "" {
-			pending = true
-		}
-		if l.Phase == Requested && s.now.Sub(l.Since) >= backoff(stuckAfter, l.tenant.withdrawals, time.Hour) {
-			requested.add(l)
-		}
-	}
-	for _, l := range inOrder(requested) {
-		if t := l.tenant; l.contended() && s.fitsElsewhere(l) {
-			t.withdrawals++
-			if l.Work.Request.Group == "" {
-				t.refusals += t.withdrawals
-				s.passOver(&t.ticket, n)
-			}
-			s.releaseLease(l, Death{})
-		}
-	}
-	return pending
-}
-
-// contended reports whether something that we did not place may be in the way.
-func (l *lease) contended() bool {
-	if l.books != &l.node.ledger {
-		return len(l.books.used.Beyond(l.books.firm)) > 0
-	}
-	return len(l.books.outside.Min(l.Grant.Amounts)) > 0 || l.Grant.Amounts.Accelerators()%resources.One != 0
-}
-
-func (s *Scheduler) fitsElsewhere(l *lease) bool {
-	r := l.Work.Request
-	if r.Group != "" {
-		other, err := s.chooseBundle(l.tenant)
-		return err == nil && other.bundle != l.Bundle
-	}
-	w := s.asPolicyWork(l.tenant)
-	w.Avoid = including(w.Avoid, l.node)
-	choice, _ := s.board.Pick(w)
-	return choice.Node != nil
 }

@@ -1,9 +1,11 @@
 package scheduler
 
 import (
+	"iter"
 	"time"
 
 	"github.com/raysched/raysched/placementgroup"
+	"github.com/raysched/raysched/resources"
 	"github.com/raysched/raysched/resources/id"
 	"github.com/raysched/raysched/scheduler/policy"
 )
@@ -17,7 +19,7 @@ func (s *Scheduler) openLeg(g *group, leg *placementgroup.Leg) {
 	n.legs[leg] = &stay{group: g, committed: s.now}
 	n.promise(s.now, sumOf(leg))
 	for _, h := range leg.Holdings {
-		s.board.Enter(&n.entry, g.Namespace, policy.Tenancy(g.Asked.Bundles[h.Bundle], g.topology))
+		s.enter(n, g.Namespace, g.tenancy(h.Bundle))
 	}
 	s.taken(n)
 }
@@ -80,7 +82,24 @@ func (s *Scheduler) apply(g *group, actions placementgroup.Actions) {
 
 func (s *Scheduler) freeHolding(g *group, h placementgroup.Holding, n *node) {
 	n.release(s.now, h.Grant)
-	s.leave(n, g.Namespace, policy.Tenancy(g.Asked.Bundles[h.Bundle], g.topology))
+	s.leave(n, g.Namespace, g.tenancy(h.Bundle))
+}
+
+func (g *group) tenancy(bundle int) resources.Where {
+	return policy.Tenancy(g.Asked.Bundles[bundle], g.topology)
+}
+
+// holdings yields all the room that a group takes, and where.
+func (s *Scheduler) holdings(g *group) iter.Seq2[*node, placementgroup.Holding] {
+	return func(yield func(*node, placementgroup.Holding) bool) {
+		for leg := range g.reservation.Legs() {
+			for _, h := range leg.Holdings {
+				if !yield(s.nodes[leg.Node], h) {
+					return
+				}
+			}
+		}
+	}
 }
 
 // follow reacts to a group's new state. shrunk says that it has let go of legs.
@@ -113,7 +132,7 @@ func (s *Scheduler) groupWhole(g *group) {
 		g.Ready = s.now
 	}
 	if !g.Damaged.IsZero() {
-		s.notify([]id.Job{g.Job}, "%s is whole again, after %s.", g.Work, s.now.Sub(g.Damaged).Round(100*time.Millisecond))
+		s.notify([]id.Job{g.Job}, "%s is whole again, after %s.", g.Work, max(s.now.Sub(g.Damaged), time.Millisecond).Round(time.Millisecond))
 	}
 	g.Damaged, g.ticket.since, g.ticket.refusals = time.Time{}, time.Time{}, 0
 	s.changed(g)

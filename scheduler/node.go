@@ -57,7 +57,6 @@ type membership struct {
 func (s *Scheduler) membershipChanged() {
 	s.membership.changed = s.now
 	s.membership.version++
-	s.holds.notBefore = time.Time{}
 	expired := func(lost LostNode) bool { return s.now.Sub(lost.At) > LostNodeMemory }
 	for len(s.membership.lost) > 0 && expired(s.membership.lost[0]) {
 		s.membership.lost = s.membership.lost[1:]
@@ -171,10 +170,13 @@ func (s *Scheduler) reopen(n *node) {
 
 // ObserveNode takes in a raylet's view of itself.
 func (s *Scheduler) ObserveNode(nodeID id.Node, view resources.View) {
-	n := s.nodes[nodeID]
-	if n == nil {
-		return
+	if n := s.nodes[nodeID]; n != nil {
+		n.audit.views, n.audit.unsure = n.audit.views+1, false
+		s.takeView(n, view)
 	}
+}
+
+func (s *Scheduler) takeView(n *node, view resources.View) {
 	if len(view.Total) > 0 && !view.Total.Equal(n.Total) {
 		s.resize(n, view.Total)
 	}
@@ -208,6 +210,22 @@ func (s *Scheduler) resize(n *node, total resources.Vector) {
 	s.membershipChanged()
 	s.queue.signal(n.ID)
 	s.gained(n)
+}
+
+// enter puts work on the board, which may give its friends more nodes to go to.
+func (s *Scheduler) enter(n *node, namespace string, where resources.Where) {
+	s.board.Enter(&n.entry, namespace, where)
+	if where.Together != "" && where.Topology != "" {
+		s.queue.signal(policy.Circle{Namespace: namespace, Name: where.Together})
+	}
+}
+
+// leave takes work off the board, and wakes whatever it stood in the way of.
+func (s *Scheduler) leave(n *node, namespace string, where resources.Where) {
+	s.board.Leave(&n.entry, namespace, where)
+	for _, circle := range policy.Circles(namespace, where) {
+		s.queue.signal(circle)
+	}
 }
 
 // taken notes that a node's pool has changed, with no gain to anyone.

@@ -78,14 +78,18 @@ func (c *class) before(other turn) bool { return c.position().before(other.posit
 type queue struct {
 	classes map[string]*class
 	due     minHeap[turn]
-	lists   map[anchor]*waitlist
+	lists   map[anchor]map[size]*waitlist
+	repairs set[*group]
 	// topics are the parked classes that wait for something other than room: a
 	// change in a node, a group, a bundle or a circle.
 	topics map[any]set[*class]
 }
 
 func newQueue() queue {
-	return queue{classes: map[string]*class{}, lists: map[anchor]*waitlist{}, topics: map[any]set[*class]{}}
+	return queue{
+		classes: map[string]*class{}, lists: map[anchor]map[size]*waitlist{},
+		repairs: set[*group]{}, topics: map[any]set[*class]{},
+	}
 }
 
 func (q *queue) busy() bool { return len(q.due) > 0 }
@@ -109,8 +113,8 @@ func (s *Scheduler) enqueue(t *ticket, key []byte, wish func() wish) {
 	}
 	s.published.version++
 	s.published.waiting.Set(t.seq, Waiter{Work: t.work(), Since: t.since, Class: c.key})
-	if t.group != nil {
-		s.holds.add(t)
+	if t.repair {
+		q.repairs.add(t.group)
 	}
 }
 
@@ -134,7 +138,8 @@ func (s *Scheduler) dequeue(t *ticket) {
 	s.published.version++
 	s.published.waiting.Delete(t.seq)
 	if t.group != nil {
-		s.holds.candidates.Delete(t)
+		delete(q.repairs, t.group)
+		s.holds.ripe.Delete(t)
 		s.dropHold(t.group)
 	}
 }
@@ -198,6 +203,7 @@ func (s *Scheduler) placeWaiting() {
 			}
 			if !s.tryWithHolds(t) {
 				q.park(next)
+				s.ripen(next)
 			}
 		}
 	}

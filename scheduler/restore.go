@@ -122,7 +122,7 @@ func (s *Scheduler) restoreLease(record Lease) error {
 		}
 	}
 	books.pool.Claim(record.Grant)
-	l := &lease{Lease: record}
+	l := &lease{Lease: record, doubted: record.Worker == ""}
 	s.openLease(l, t, n, books)
 	s.published.leases.Set(l.Seq, l.record())
 	if l.Worker != "" {

@@ -57,7 +57,7 @@ type Scheduler struct {
 	queue       queue
 	holds       holds
 	timers      timers
-	inspections map[uint64]func(fresh bool)
+	inspections map[uint64]func(*resources.View)
 	membership  membership
 	history     struct{ jobs, actors, groups history }
 	published   published
@@ -83,7 +83,7 @@ func New(config Config, now time.Time) *Scheduler {
 		names:       map[registeredName]string{},
 		queue:       newQueue(),
 		holds:       newHolds(),
-		inspections: map[uint64]func(bool){},
+		inspections: map[uint64]func(*resources.View){},
 		membership:  membership{changed: now},
 		published:   published{staleNodes: set[*node]{}},
 	}

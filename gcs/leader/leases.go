@@ -73,7 +73,7 @@ func (l *Leader) leaseAnswered(record *scheduler.Lease, reply *raypb.RequestWork
 	case reply.GetFailureType() == raypb.RequestWorkerLeaseReply_SCHEDULING_CANCELLED_RUNTIME_ENV_SETUP_FAILED:
 		message := reply.SchedulingFailureMessage
 		if record.Work.Kind == scheduler.ActorKind {
-			message = fmt.Sprintf("The runtime environment of %s could not be set up.\n%s", record.Work, message)
+			message = fmt.Sprintf("%s cannot start, as its runtime env failed to be created.\n%s", record.Work, message)
 		}
 		l.core.LeaseFailed(record, scheduler.Death{Reason: scheduler.EnvironmentFailed, Message: message})
 	default:
@@ -82,6 +82,12 @@ func (l *Leader) leaseAnswered(record *scheduler.Lease, reply *raypb.RequestWork
 			l.caller.Go(l.recheckWorker(&raypb.Address{WorkerId: []byte(record.Work.Owner.Worker)}))
 		}
 		l.core.LeaseRefused(record, reply != nil)
+	}
+}
+
+func (l *Leader) recallLease(record *scheduler.Lease) {
+	if raylet := l.raylet(record.Node); raylet != nil {
+		l.then(func() { raylet.WithdrawLease(nil, []byte(record.ID), func() {}) })
 	}
 }
 

@@ -91,11 +91,15 @@ func amounts(v resources.Vector) string {
 	if len(v) == 0 {
 		return "no resources"
 	}
-	words := make([]string, len(v))
+	return list(words(v), "and")
+}
+
+func words(v resources.Vector) []string {
+	each := make([]string, len(v))
 	for i, a := range v {
-		words[i] = a.String()
+		each[i] = a.String()
 	}
-	return list(words, "and")
+	return each
 }
 
 // units writes a quantity of a resource that the sentence has named already.
@@ -103,7 +107,7 @@ func units(resource string, q float64) string { return resources.FormatUnits(res
 
 // describe returns what one task, actor or bundle asks for.
 func describe(need resources.Vector, where resources.Where) string {
-	where.Boost = 0
+	where.Boost, where.StatesDefault = 0, false
 	if selector := where.String(); selector != "" {
 		return fmt.Sprintf("%s on a node with %s", amounts(need), selector)
 	}
