@@ -2,8 +2,9 @@
 // processes use in place of gcs_server.
 //
 // This package only wires the parts together. replica and store keep the state,
-// leader runs the scheduler and carries out its effects, outbound calls raylets,
-// relay and pubsub spread news, and services and api answer calls.
+// peer connects replicas, forward passes calls on to the one that leads, leader
+// runs the scheduler and carries out its effects, outbound calls raylets, relay and
+// pubsub spread news, and services and api answer calls.
 package gcs
 
 import (
@@ -16,22 +17,33 @@ import (
 	"os"
 	"path/filepath"
 	"sync"
+	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"golang.org/x/sync/errgroup"
+	"google.golang.org/grpc"
 
 	"github.com/raysched/raysched/gcs/leader"
 	"github.com/raysched/raysched/gcs/outbound"
+	"github.com/raysched/raysched/gcs/peer"
 	"github.com/raysched/raysched/gcs/replica"
 	"github.com/raysched/raysched/proto/transport"
 	"github.com/raysched/raysched/scheduler"
+	"github.com/raysched/raysched/scheduler/diagnosis"
 )
+
+// handOverTimeout bounds a stopping leader's search for an heir.
+const handOverTimeout = 500 * time.Millisecond
 
 // Config holds a daemon's settings. Only Listen and DataDir are required.
 type Config struct {
 	// Listen is the host and port for Ray's protocol and raysched's own API.
-	Listen  string
-	DataDir string
+	Listen string
+	// Listener, if set, is a TCP listener to use in place of Listen. The daemon closes it.
+	Listener net.Listener
+	DataDir  string
+	// Peers are the addresses of all replicas, this one included; none for one alone.
+	Peers []string
 	// HTTP, if set, is the host and port for metrics and health checks. With
 	// HTTPOptional, the daemon starts even if that is taken.
 	HTTP         string
@@ -40,12 +52,23 @@ type Config struct {
 	Security transport.Security
 	// AllowUnauthenticated lets an open daemon listen beyond loopback.
 	AllowUnauthenticated bool
+	// Reach can widen Listen to the machine's other addresses.
+	Reach Reach
 
 	Scheduler scheduler.Config
+	Diagnosis diagnosis.Settings
 	Health    outbound.Health
 	Session   leader.Session
 	Logger    *slog.Logger
+
+	// BeforeSync and DialPeer let tests slow or break the disk and the network. The
+	// first is called ahead of every sync of the log, which fails if it does; the second
+	// opens connections to other replicas.
+	BeforeSync func() error
+	DialPeer   peer.DialFunc
 }
+
+func (c Config) dialer() peer.Dialer { return peer.Dialer{Security: c.Security, Connect: c.DialPeer} }
 
 func (c Config) withDefaults() Config {
 	c.Scheduler = cmp.Or(c.Scheduler, scheduler.DefaultConfig())
@@ -58,7 +81,8 @@ func (c Config) withDefaults() Config {
 // Daemon is a running replica.
 type Daemon struct {
 	config   Config
-	listener net.Listener
+	gate     *peer.Gate
+	network  *peer.Network
 	http     net.Listener // nil if not served
 	registry *prometheus.Registry
 	replica  *replica.Replica
@@ -73,6 +97,10 @@ type Daemon struct {
 func Start(config Config) (*Daemon, error) {
 	d := &Daemon{config: config.withDefaults(), registry: newRegistry()}
 	d.router = newRouter(d.registry, d.config.Logger)
+	d.network = peer.NewNetwork(d.config.dialer())
+	if config.Listener != nil {
+		d.gate = peer.NewGate(config.Listener)
+	}
 	if err := d.open(); err != nil {
 		return nil, errors.Join(err, d.release())
 	}
@@ -81,6 +109,8 @@ func Start(config Config) (*Daemon, error) {
 	d.stop, d.wait = stop, sync.OnceValue(func() error { return errors.Join(group.Wait(), d.release()) })
 	group.Go(func() error { return d.lead(ctx) })
 	group.Go(func() error { return d.serveGRPC(ctx) })
+	group.Go(func() error { d.follow(ctx); return nil })
+	group.Go(func() error { d.keepGate(ctx); return nil })
 	if d.http != nil {
 		group.Go(func() error { return d.serveHTTP(ctx) })
 	}
@@ -88,39 +118,58 @@ func Start(config Config) (*Daemon, error) {
 }
 
 func (d *Daemon) open() (err error) {
+	if err := checkPeers(d.config.Peers, d.config.Listen); err != nil {
+		return err
+	}
 	// The directory comes first: of two daemons with the same flags, the second
 	// should hear that rather than about the port.
-	d.replica, err = replica.Open(replica.Config{Dir: d.config.DataDir, Address: d.config.Listen, Logger: d.config.Logger, Metrics: d.registry})
+	d.replica, err = replica.Open(replica.Config{
+		Dir: d.config.DataDir, Peers: d.config.Peers, Network: d.network, BeforeSync: d.config.BeforeSync,
+		Logger: d.config.Logger, Metrics: d.registry,
+	})
 	if err != nil {
 		return err
 	}
-	if d.listener, err = d.listen(d.config.Listen); err != nil || d.config.HTTP == "" {
-		return err
+	if d.gate == nil {
+		listener, err := d.config.listen(d.config.Listen, d.config.Reach)
+		if err != nil {
+			return err
+		}
+		d.gate = peer.NewGate(listener)
 	}
-	if d.http, err = d.listen(d.config.HTTP); err != nil && d.config.HTTPOptional {
+	if d.replica.SetAddress(d.Address()); d.config.HTTP == "" {
+		return nil
+	}
+	if d.http, err = d.config.listen(d.config.HTTP, ReachListen); err != nil && d.config.HTTPOptional {
 		d.config.Logger.Warn("not serving HTTP; choose another address with --http", "cause", err)
 		return nil
 	}
 	return err
 }
 
-func (d *Daemon) listen(address string) (net.Listener, error) {
+func (c Config) listen(address string, reach Reach) (net.Listener, error) {
 	resolved, err := net.ResolveTCPAddr("tcp", address)
 	if err != nil {
 		return nil, fmt.Errorf("cannot listen on %q: %w", address, err)
 	}
-	if !resolved.IP.IsLoopback() && d.config.Security.Open() && !d.config.AllowUnauthenticated {
+	exposed := reach == ReachNetwork || reach == ReachListen && !resolved.IP.IsLoopback()
+	if exposed && c.Security.Open() && !c.AllowUnauthenticated {
 		return nil, fmt.Errorf("refusing to listen on %s without authentication, as whoever reaches it can run code on the cluster: "+
 			"set RAY_AUTH_MODE=token or RAY_USE_TLS=1 as for Ray, or pass --allow-unauthenticated", address)
+	}
+	if reach != ReachListen {
+		return listenWide(resolved, reach, c.Logger)
 	}
 	return net.Listen("tcp", resolved.String())
 }
 
 func (d *Daemon) release() error {
-	for _, listener := range []net.Listener{d.listener, d.http} {
-		if listener != nil {
-			_ = listener.Close() // closed already if it was served
-		}
+	d.network.Close()
+	if d.gate != nil {
+		_ = d.gate.Close() // closed already if it was served
+	}
+	if d.http != nil {
+		_ = d.http.Close()
 	}
 	if d.replica == nil {
 		return nil
@@ -130,12 +179,12 @@ func (d *Daemon) release() error {
 
 func (d *Daemon) lead(ctx context.Context) error {
 	config := leader.Config{
-		Scheduler: d.config.Scheduler, Health: d.config.Health, Security: d.config.Security, Session: d.config.Session,
-		Logger: d.config.Logger, Metrics: leader.NewMetrics(d.registry),
+		Scheduler: d.config.Scheduler, Diagnosis: d.config.Diagnosis, Health: d.config.Health, Security: d.config.Security, Session: d.config.Session,
+		Logger: d.config.Logger, Metrics: leader.NewMetrics(d.registry), OthersReach: d.othersReach,
 	}
 	return d.replica.Run(ctx, func(ctx context.Context, journal *replica.Journal) error {
 		return leader.Run(ctx, config, journal, func(l *leader.Leader) {
-			d.router.serveWith(l, d.Address())
+			d.router.serveWith(l)
 			d.config.Logger.Info("serving", "address", d.Address(), "term", journal.Term())
 		})
 	})
@@ -143,15 +192,23 @@ func (d *Daemon) lead(ctx context.Context) error {
 
 func (d *Daemon) serveGRPC(ctx context.Context) error {
 	server := d.router.newServer(d.config.Security)
+	ownServices{daemon: d}.register(server)
+	return serve(ctx, server, d.gate)
+}
+
+func serve(ctx context.Context, server *grpc.Server, listener net.Listener) error {
 	context.AfterFunc(ctx, server.Stop)
-	if err := server.Serve(d.listener); ctx.Err() == nil {
+	if err := server.Serve(listener); ctx.Err() == nil {
 		return err
 	}
 	return nil
 }
 
 // Address returns the host and port that the daemon listens on.
-func (d *Daemon) Address() string { return d.listener.Addr().String() }
+func (d *Daemon) Address() string { return d.gate.Addr().String() }
+
+// Leads reports whether this replica is the leader, and is answering calls.
+func (d *Daemon) Leads() bool { return d.router.current.Load().term.serving() }
 
 // HTTPAddress returns where HTTP is served, or "".
 func (d *Daemon) HTTPAddress() string {
@@ -164,8 +221,22 @@ func (d *Daemon) HTTPAddress() string {
 // Wait returns once the daemon has stopped, with the cause if it failed.
 func (d *Daemon) Wait() error { return d.wait() }
 
-// Close stops the daemon. All that it has acknowledged is in its data directory.
+// Close stops the daemon. A leader first hands over to another replica, if one can
+// take over.
 func (d *Daemon) Close() error {
+	if d.Leads() && len(d.replica.Others()) > 0 {
+		ctx, cancel := context.WithTimeout(context.Background(), handOverTimeout)
+		defer cancel()
+		if err := d.replica.HandOver(ctx, ""); err != nil {
+			d.config.Logger.Warn("stopping without handing over", "cause", err)
+		}
+	}
+	return d.Abort()
+}
+
+// Abort stops the daemon without a word to the other replicas, as a crash would.
+// All that it has acknowledged is in its data directory.
+func (d *Daemon) Abort() error {
 	d.stop()
 	return d.wait()
 }

@@ -23,7 +23,7 @@ func (d *Daemon) serveHTTP(ctx context.Context) error {
 	mux.Handle("GET /metrics", promhttp.HandlerFor(d.registry, promhttp.HandlerOpts{}))
 	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
 	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, _ *http.Request) {
-		if !d.router.current.Load().serving() {
+		if !d.router.ready() {
 			http.Error(w, "there is no leader", http.StatusServiceUnavailable)
 			return
 		}

@@ -29,8 +29,12 @@ type clientFlags struct {
 }
 
 func (f *clientFlags) register(command *cobra.Command) {
-	command.Flags().StringVar(&f.address, "address", addressFromEnvironment(), "host:port of the control plane; RAY_ADDRESS sets the default")
+	f.registerAddress(command)
 	command.Flags().BoolVar(&f.json, "json", false, "print JSON")
+}
+
+func (f *clientFlags) registerAddress(command *cobra.Command) {
+	command.Flags().StringVar(&f.address, "address", addressFromEnvironment(), "host:port of the control plane; RAY_ADDRESS sets the default")
 }
 
 // addressFromEnvironment reads RAY_ADDRESS, in which Ray's users write "auto"
@@ -59,6 +63,11 @@ func (f *clientFlags) connect(ctx context.Context, use func(context.Context, *gr
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
 	err = use(ctx, conn)
+	if code := status.Code(err); code == codes.Unavailable || code == codes.DeadlineExceeded {
+		if err := askIfStranded(ctx, security, f.address); err != nil {
+			return err
+		}
+	}
 	switch failure := status.Convert(err); failure.Code() {
 	case codes.OK, codes.Unknown:
 		return err

@@ -50,8 +50,17 @@ func newRootCommand() *cobra.Command {
 	root.AddCommand(
 		newServeCommand(),
 		newStatusCommand(),
+		newWhyCommand(),
+		newPlanCommand(),
+		newRunCommand(),
+		newGCSServerCommand(),
+		newDashboardCommand(),
 		newRayletsCommand(),
 		newBenchCommand(),
+		newMembersCommand(),
+		newBackupCommand(),
+		newRestoreCommand(),
+		newForwardCommand(),
 	)
 	return root
 }

@@ -7,24 +7,33 @@ import (
 	"net"
 	"os"
 	"path/filepath"
+	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"github.com/raysched/raysched/gcs"
+	"github.com/raysched/raysched/gcs/records"
 	"github.com/raysched/raysched/proto/transport"
+	"github.com/raysched/raysched/resources/clusterfile"
 	"github.com/raysched/raysched/scheduler"
+	"github.com/raysched/raysched/scheduler/diagnosis"
 )
 
 const defaultHTTP = "127.0.0.1:6380"
 
 type serveFlags struct {
-	config   gcs.Config
-	gpuNodes string
-	logLevel string
+	set                      *pflag.FlagSet
+	config                   gcs.Config
+	gpuNodes                 string
+	logLevel                 string
+	cluster, infeasibleAfter string
+	syncDelay                time.Duration
 }
 
 func newServeCommand() *cobra.Command {
-	flags := serveFlags{config: gcs.Config{Scheduler: scheduler.DefaultConfig()}}
+	var flags *serveFlags
 	command := &cobra.Command{
 		Use:   "serve",
 		Short: "Run the control plane",
@@ -33,7 +42,6 @@ func newServeCommand() *cobra.Command {
   RAY_AUTH_MODE=token raysched serve --listen 10.0.0.1:6379 --data-dir /var/lib/raysched`,
 		Args: cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error {
-			flags.config.HTTPOptional = !command.Flags().Changed("http")
 			config, err := flags.resolve()
 			if err != nil {
 				return err
@@ -41,19 +49,36 @@ func newServeCommand() *cobra.Command {
 			return serve(command.Context(), config)
 		},
 	}
-	set := command.Flags()
+	flags = newServeFlags(command.Flags())
+	return command
+}
+
+func newServeFlags(set *pflag.FlagSet) *serveFlags {
+	flags := &serveFlags{set: set, config: gcs.Config{Scheduler: scheduler.DefaultConfig()}}
 	set.StringVar(&flags.config.Listen, "listen", defaultAddress, "host:port for Ray and for raysched's commands")
 	set.StringVar(&flags.config.DataDir, "data-dir", "", "where the state is kept (default ~/.local/state/raysched/PORT)")
+	set.StringSliceVar(&flags.config.Peers, "peers", nil, "every replica's --listen address, this one's included; the same list on each")
 	set.StringVar(&flags.config.HTTP, "http", defaultHTTP, `host:port for /metrics, /healthz and /readyz; "" for none`)
 	set.BoolVar(&flags.config.AllowUnauthenticated, "allow-unauthenticated", false, "listen beyond loopback with neither a token nor TLS")
 	set.StringVar(&flags.config.Session.TempDir, "temp-dir", "", "where a new cluster's nodes keep logs, sockets and spilled objects (default $RAY_TMPDIR/ray or /tmp/ray)")
 	set.StringVar(&flags.gpuNodes, "gpu-nodes", "preferred", `"preferred": work that needs no accelerator uses GPU nodes last; "reserved": never`)
+	set.StringVar(&flags.cluster, "cluster", "", "a cluster file with the node types that there can be; work beyond them fails at once")
+	set.StringVar(&flags.infeasibleAfter, "infeasible-after", diagnosis.Span(diagnosis.DefaultGrace), `fail infeasible work after this long without a node joining or leaving, or "never"`)
 	set.StringVar(&flags.logLevel, "log-level", "info", "debug, info, warn or error")
-	return command
+	set.DurationVar(&flags.syncDelay, "sync-delay", 0, "add this to every sync of the log, to measure a slower disk")
+	set.Lookup("sync-delay").Hidden = true
+	return flags
 }
 
 func (f *serveFlags) resolve() (gcs.Config, error) {
 	config := f.config
+	config.HTTPOptional = !f.set.Changed("http")
+	if f.syncDelay > 0 {
+		config.BeforeSync = func() error {
+			time.Sleep(f.syncDelay)
+			return nil
+		}
+	}
 	var level slog.Level
 	if err := level.UnmarshalText([]byte(f.logLevel)); err != nil {
 		return config, fmt.Errorf("--log-level takes debug, info, warn or error, not %q", f.logLevel)
@@ -72,8 +97,25 @@ func (f *serveFlags) resolve() (gcs.Config, error) {
 			return config, err
 		}
 	}
+	if config.Diagnosis, err = f.diagnosisSettings(); err != nil {
+		return config, err
+	}
 	config.Security, err = transport.FromEnvironment()
 	return config, err
+}
+
+func (f *serveFlags) diagnosisSettings() (s diagnosis.Settings, err error) {
+	s.EarlyExit = records.Enabled(os.Getenv(diagnosis.EarlyExitVariable))
+	if !strings.EqualFold(f.infeasibleAfter, "never") {
+		if s.Grace, err = time.ParseDuration(f.infeasibleAfter); err != nil || s.Grace < 0 {
+			return s, fmt.Errorf(`--infeasible-after takes a duration such as 90s or 10m, or "never", not %q`, f.infeasibleAfter)
+		}
+		s.EarlyExit = s.EarlyExit || s.Grace == 0
+	}
+	if f.cluster != "" {
+		s.Cluster, err = clusterfile.Load(f.cluster)
+	}
+	return s, err
 }
 
 // defaultDataDir is named after the port, so that replicas on one machine need no
@@ -90,6 +132,7 @@ func defaultDataDir(port string) (string, error) {
 }
 
 func serve(ctx context.Context, config gcs.Config) error {
+	makeHeadroom()
 	daemon, err := gcs.Start(config)
 	if err != nil {
 		return err

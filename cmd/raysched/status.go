@@ -53,6 +53,9 @@ func printStatus(out io.Writer, s *apipb.StatusReply) {
 	c := s.Counts
 	fmt.Fprintf(out, "Leader %s, %s; %s, %s, %s, %s, %d queued\n", s.Leader, plural(len(s.Replicas), "replica"),
 		plural(int(c.Nodes), "node"), plural(int(c.Jobs), "job"), plural(int(c.Groups), "group"), plural(int(c.Actors), "actor"), c.Queued)
+	if len(s.Replicas) > 1 {
+		printReplicas(out, s.Replicas)
+	}
 
 	usage := newTable("RESOURCE", "TOTAL", "USED", "RESERVED, IDLE", "FREE")
 	for _, u := range s.Resources {

@@ -11,15 +11,15 @@ import (
 	"github.com/raysched/raysched/proto/apipb"
 )
 
-// Register adds the API, as served by the leader that listens on address.
-func Register(to grpc.ServiceRegistrar, l *leader.Leader, address string) {
-	apipb.RegisterSchedulerServer(to, service{leader: l, address: address})
+// Register adds the API, as served by one leader.
+func Register(to grpc.ServiceRegistrar, l *leader.Leader) {
+	apipb.RegisterSchedulerServer(to, service{leader: l})
+	apipb.RegisterAdminServer(to, adminService{leader: l})
 }
 
 type service struct {
 	apipb.UnimplementedSchedulerServer
-	leader  *leader.Leader
-	address string
+	leader *leader.Leader
 }
 
 func (s service) Status(ctx context.Context, r *apipb.StatusRequest) (*apipb.StatusReply, error) {
@@ -28,6 +28,7 @@ func (s service) Status(ctx context.Context, r *apipb.StatusRequest) (*apipb.Sta
 		return nil, err
 	}
 	reply := Describe(facts, int(r.Limit))
-	reply.Leader, reply.Replicas = s.address, []*apipb.Replica{{Address: s.address, Role: "leader"}}
+	members := s.leader.Journal.Replica().Members(ctx)
+	reply.Leader, reply.Replicas = members.Leader, members.Replicas
 	return reply, s.leader.Journal.Confirm(ctx)
 }

@@ -48,6 +48,8 @@ type Config struct {
 	Diagnosis diagnosis.Settings
 	Health    outbound.Health
 	Security  transport.Security
+	// OthersReach reports whether another replica finds a node healthy.
+	OthersReach func(context.Context, id.Node) bool
 	// Session is used by the first leader that a cluster ever has.
 	Session Session
 	Logger  *slog.Logger
@@ -67,6 +69,7 @@ type Leader struct {
 	caller    *outbound.Caller
 	events    chan func()
 	hearsay   hearsay
+	pinning   sync.Mutex // keeps a package from being pinned while it is deleted
 	// liveNodes and listedNodes are counts; the latter includes the recently dead.
 	liveNodes, listedNodes atomic.Int64
 
@@ -116,6 +119,7 @@ func Run(ctx context.Context, config Config, journal *replica.Journal, serving f
 	l.then(func() { serving(l) })
 	l.step()
 	watching.Go(l.watch)
+	watching.Go(l.collectPackages)
 	l.loop()
 	return nil
 }
@@ -153,6 +157,7 @@ func (l *Leader) loop() {
 }
 
 func (l *Leader) keepHouse() {
+	l.drawOverflow()
 	l.tendSinks()
 	l.expireSubscribers()
 }
@@ -216,6 +221,8 @@ func (l *Leader) carryOut(effect scheduler.Effect) {
 		l.requestLease(e.Lease)
 	case scheduler.ReleaseLease:
 		l.releaseLease(e.Lease, e.Death)
+	case scheduler.RecallLease:
+		l.recallLease(e.Lease)
 	case scheduler.StartActor:
 		l.startActor(e.Lease)
 	case scheduler.TaskGranted:

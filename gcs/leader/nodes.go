@@ -74,6 +74,9 @@ func (l *Leader) RegisterNode(ctx context.Context, info *raypb.GcsNodeInfo) erro
 		if old := l.nodes.byAddress[addressOf(info)]; old != nil {
 			l.removeNode(old, unexpectedDeath("another raylet has taken its address"))
 		}
+		if info.IsHeadNode {
+			l.removeHead()
+		}
 		n, err := l.connectNode(&logpb.Node{Info: info})
 		if err != nil {
 			return err
@@ -83,6 +86,16 @@ func (l *Leader) RegisterNode(ctx context.Context, info *raypb.GcsNodeInfo) erro
 		l.config.Logger.Debug("node joined", "node", record.Title(), "resources", record.Total)
 		return nil
 	})
+}
+
+// removeHead makes way for a new head node. Ray's tools expect one, and the old one
+// has most likely died unnoticed.
+func (l *Leader) removeHead() {
+	for _, n := range l.nodes.live {
+		if n.row.Info.IsHeadNode {
+			l.removeNode(n, unexpectedDeath("a new head node has replaced it"))
+		}
+	}
 }
 
 func (l *Leader) connectNode(row *logpb.Node) (*node, error) {
@@ -98,6 +111,10 @@ func (l *Leader) connectNode(row *logpb.Node) (*node, error) {
 		Load:      l.loadReporter(n),
 		Reachable: func(reachable bool) { l.post(func() { l.core.SetReachable(n.id, reachable) }) },
 		Dead: func(cause error) bool {
+			if l.config.OthersReach(l.ctx, n.id) {
+				l.config.Logger.Warn("only other replicas can reach a node, so it gets no new work", "node", addressOf(row.Info), "cause", cause)
+				return false
+			}
 			l.post(func() { l.removeNode(n, n.deathBy(cause)) })
 			return true
 		},

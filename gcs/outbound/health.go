@@ -9,11 +9,13 @@ import (
 	"syscall"
 	"time"
 
+	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/health/grpc_health_v1"
 	"google.golang.org/grpc/status"
 
 	"github.com/raysched/raysched/proto/raypb"
+	"github.com/raysched/raysched/proto/transport"
 	"github.com/raysched/raysched/resources/id"
 )
 
@@ -71,7 +73,7 @@ func (r *Raylet) Watch(health Health, w Watcher) {
 				continue
 			}
 			if failures++; failures >= health.Failures {
-				if w.Dead(fmt.Errorf("%d health checks in a row failed, the last with: %s", failures, status.Convert(err).Message())) {
+				if w.Dead(fmt.Errorf("its health check failed %d times in a row, last with: %s", failures, status.Convert(err).Message())) {
 					return
 				}
 				failures = 1
@@ -109,7 +111,21 @@ func (r *Raylet) look(health Health, healthy bool, report func(*raypb.ResourcesD
 	}
 	ctx, cancel := context.WithTimeout(r.ctx, health.Timeout)
 	defer cancel()
-	reply, err := grpc_health_v1.NewHealthClient(r.conn).Check(ctx, &grpc_health_v1.HealthCheckRequest{Service: r.id.String()})
+	return check(ctx, r.conn, r.id)
+}
+
+// Check asks a node once, on a connection of its own, whether it is healthy.
+func Check(ctx context.Context, security transport.Security, info *raypb.GcsNodeInfo) error {
+	conn, err := security.Dial(hostPort(info.NodeManagerAddress, info.NodeManagerPort))
+	if err != nil {
+		return err
+	}
+	defer conn.Close()
+	return check(ctx, conn, id.Node(info.NodeId))
+}
+
+func check(ctx context.Context, conn *grpc.ClientConn, node id.Node) error {
+	reply, err := grpc_health_v1.NewHealthClient(conn).Check(ctx, &grpc_health_v1.HealthCheckRequest{Service: node.String()})
 	if err == nil && reply.Status != grpc_health_v1.HealthCheckResponse_SERVING {
 		return errors.New("the raylet says that it is not serving")
 	}

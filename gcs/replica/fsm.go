@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math"
 	"sync/atomic"
 
 	"github.com/hashicorp/raft"
@@ -16,6 +17,9 @@ import (
 // than this waits for as much log as its own size, so that snapshots never cost
 // more than the writes that they replace.
 const minLogBetweenSnapshots = 16 << 20
+
+// entryCost is about how many bytes take as long to replay as an empty entry.
+const entryCost = 256
 
 var errVoid = errors.New("the batch reached the log after its leader's term")
 
@@ -55,7 +59,7 @@ func (f *fsm) Apply(entry *raft.Log) any {
 	if err != nil {
 		return err
 	}
-	if f.logSinceSnapshot.Add(int64(len(entry.Data))) > max(minLogBetweenSnapshots, f.snapshotSize.Load()) && f.partial == nil {
+	if f.logSinceSnapshot.Add(int64(entryCost+len(entry.Data))) > max(minLogBetweenSnapshots, f.snapshotSize.Load()) && f.partial == nil {
 		select {
 		case f.snapshotDue <- struct{}{}:
 		default:
@@ -105,7 +109,14 @@ func (f *fsm) Snapshot() (raft.FSMSnapshot, error) {
 
 func (f *fsm) Restore(from io.ReadCloser) error {
 	f.partial = nil
-	return errors.Join(f.store.Restore(from), from.Close())
+	return errors.Join(f.load(from), from.Close())
+}
+
+func (f *fsm) load(from io.Reader) error {
+	counted := &io.LimitedReader{R: from, N: math.MaxInt64}
+	err := f.store.Restore(counted)
+	f.snapshotSize.Store(math.MaxInt64 - counted.N)
+	return err
 }
 
 type snapshot struct {

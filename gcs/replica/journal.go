@@ -15,7 +15,7 @@ import (
 )
 
 // maxEntry bounds one raft entry. A larger batch is split over several.
-const maxEntry = 4 << 20
+const maxEntry = 1 << 20
 
 // ErrDeposed means that this replica's term as leader is over. What was being
 // written may or may not be in the log; the next leader will know.
@@ -32,6 +32,8 @@ type Journal struct {
 	ctx     context.Context // ends with the term
 	wake    chan struct{}
 
+	confirmations confirmations
+
 	mu      sync.Mutex
 	changes []*logpb.Change
 	waiting []waiter
@@ -45,6 +47,9 @@ type waiter struct {
 
 // Term returns a number that is higher than that of any earlier leader.
 func (j *Journal) Term() uint64 { return j.term }
+
+// Replica returns the replica that leads.
+func (j *Journal) Replica() *Replica { return j.replica }
 
 // Store returns the state, which has every change whose callback has begun.
 func (j *Journal) Store() *store.Store { return j.replica.store }
@@ -79,15 +84,6 @@ func (j *Journal) Commit(ctx context.Context, changes ...*logpb.Change) ([]int, 
 	case <-j.ctx.Done():
 		return nil, ErrDeposed
 	}
-}
-
-// Confirm returns nil only if this replica was still the leader at some moment
-// after the call began. The store then has all that was ever acknowledged.
-func (j *Journal) Confirm(context.Context) error {
-	if j.ctx.Err() != nil {
-		return ErrDeposed
-	}
-	return nil
 }
 
 // run writes batches until the term ends or a write fails.
@@ -150,6 +146,10 @@ func (j *Journal) write(serial uint64, batch *logpb.Batch) (results []int, err e
 			return nil, err
 		}
 		future := r.raft.ApplyLog(raft.Log{Data: part, Extensions: extensions}, 0)
+		// The term goes on if the hand-over fails, and the entry is not in the log.
+		for errors.Is(future.Error(), raft.ErrLeadershipTransferInProgress) && pause(j.ctx, handOverPause) {
+			future = r.raft.ApplyLog(raft.Log{Data: part, Extensions: extensions}, 0)
+		}
 		if err := future.Error(); err != nil {
 			return nil, err
 		}

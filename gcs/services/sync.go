@@ -24,7 +24,7 @@ func (s syncService) StartSync(stream syncerpb.RaySyncer_StartSyncServer) error 
 	if err != nil {
 		return invalid(fmt.Errorf("the node_id header: %w", err))
 	}
-	defer s.leader.NodeConnected(node, transport.Header(stream.Context(), ":authority"))()
+	defer s.leader.NodeConnected(node, transport.Authority(stream.Context()))()
 	ctx, end := context.WithCancelCause(s.leader.Context())
 	defer end(nil)
 	go func() { end(s.receive(stream, node)) }()
