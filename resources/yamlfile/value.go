@@ -24,6 +24,9 @@ func (v Value) Exists() bool { return v.node != nil }
 // IsMapping reports whether the value has fields.
 func (v Value) IsMapping() bool { return v.Exists() && v.node.kind == mapping }
 
+// IsList reports whether the value has items.
+func (v Value) IsList() bool { return v.Exists() && v.node.kind == list }
+
 // Line returns the value's line, counted from 1.
 func (v Value) Line() int { return v.line }
 
