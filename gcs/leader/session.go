@@ -4,6 +4,7 @@ import (
 	"crypto/rand"
 	"encoding/json"
 	"fmt"
+	"maps"
 	"os"
 	"path"
 
@@ -17,45 +18,70 @@ type Session struct {
 	// TempDir is where nodes keep their sockets, logs and spilled objects. Each must
 	// be able to create it.
 	TempDir string
+	// Head is set if there is such a node, and then it decides.
+	Head *Head
 }
 
-// found starts a new cluster, and writes what Ray's nodes expect to find from a
-// head node.
+// Head is what a Ray head node has told its gcs_server.
+type Head struct {
+	SessionName  string
+	SystemConfig map[string]json.RawMessage
+	AutoscalerV2 bool
+}
+
+// found starts a new cluster.
 func (l *Leader) found() {
-	name := fmt.Sprintf("session_%s_%06d_%d", l.now.Format("2006-01-02_15-04-05"), l.now.Nanosecond()/1000, os.Getpid())
-	l.cluster = &logpb.Cluster{Id: randomID(), SessionName: name, RayConfig: rayConfig(path.Join(l.config.Session.TempDir, name))}
+	session := l.config.Session
+	head := session.Head
+	if head == nil {
+		head = l.actAsHead(session.TempDir)
+	}
+	l.cluster = &logpb.Cluster{Id: randomID(), SessionName: head.SessionName, RayConfig: rayConfig(head.SystemConfig)}
 	l.write(store.Clusters.Put(l.cluster))
-	for _, pair := range [][3]string{
-		{"session", "session_name", name},
-		{"session", "temp_dir", l.config.Session.TempDir},
-		{"cluster", "CLUSTER_METADATA", "{}"},
+	v2 := "0"
+	if head.AutoscalerV2 {
+		v2 = "1"
+	}
+	l.putPair("__autoscaler", "__autoscaler_v2_enabled", v2)
+}
+
+// actAsHead writes what Ray's nodes expect to find from a head node.
+func (l *Leader) actAsHead(tempDir string) *Head {
+	name := fmt.Sprintf("session_%s_%06d_%d", l.now.Format("2006-01-02_15-04-05"), l.now.Nanosecond()/1000, os.Getpid())
+	l.putPair("session", "session_name", name)
+	l.putPair("session", "temp_dir", tempDir)
+	l.putPair("cluster", "CLUSTER_METADATA", "{}")
+	spilling := mustJSON(map[string]any{"type": "filesystem", "params": map[string]any{"directory_path": path.Join(tempDir, name)}})
+	return &Head{
+		SessionName: name,
+		// Without these, nodes do not spill objects.
+		SystemConfig: map[string]json.RawMessage{"is_external_storage_type_fs": mustJSON(true), "object_spilling_config": mustJSON(string(spilling))},
 		// With this, `ray status` asks us and needs no monitor.
-		{"__autoscaler", "__autoscaler_v2_enabled", "1"},
-	} {
-		l.write(store.Pairs.Put(&logpb.Pair{Namespace: []byte(pair[0]), Key: []byte(pair[1]), Value: []byte(pair[2])}))
+		AutoscalerV2: true,
 	}
 }
 
-// rayConfig turns on object spilling, which Ray leaves to the head node, and makes
-// clients quick to find a new leader.
-func rayConfig(spillDir string) string {
-	spilling := mustJSON(map[string]any{"type": "filesystem", "params": map[string]any{"directory_path": spillDir}})
-	return mustJSON(map[string]any{
-		"is_external_storage_type_fs": true,
-		"object_spilling_config":      spilling,
-
-		"grpc_client_check_connection_status_interval_milliseconds": 100,
-		"gcs_grpc_initial_reconnect_backoff_ms":                     100,
-		"gcs_grpc_max_reconnect_backoff_ms":                         500,
-	})
+func (l *Leader) putPair(namespace, key, value string) {
+	l.write(store.Pairs.Put(&logpb.Pair{Namespace: []byte(namespace), Key: []byte(key), Value: []byte(value)}))
 }
 
-func mustJSON(value map[string]any) string {
+// rayConfig adds to a system config what makes clients quick to find a new leader.
+func rayConfig(given map[string]json.RawMessage) string {
+	config := map[string]json.RawMessage{
+		"grpc_client_check_connection_status_interval_milliseconds": mustJSON(100),
+		"gcs_grpc_initial_reconnect_backoff_ms":                     mustJSON(100),
+		"gcs_grpc_max_reconnect_backoff_ms":                         mustJSON(500),
+	}
+	maps.Copy(config, given)
+	return string(mustJSON(config))
+}
+
+func mustJSON(value any) json.RawMessage {
 	text, err := json.Marshal(value)
 	if err != nil {
 		panic(err)
 	}
-	return string(text)
+	return text
 }
 
 func randomID() []byte {
