@@ -44,7 +44,11 @@ func (e *explainer) obstacleOn(node int, w *want, labels []string) obstacle {
 		return obstacle{text: "draining"}
 	}
 	for i, c := range w.selector {
-		if !c.Matches(n.Labels) {
+		switch {
+		case c.Matches(n.Labels):
+		case c.Key == resources.LabelNodeID:
+			return obstacle{text: "that it is not aimed at"}
+		default:
 			return obstacle{"not matching %s", labels[i]}
 		}
 	}

@@ -3,10 +3,8 @@ package diagnosis
 import (
 	"cmp"
 	"fmt"
-	"maps"
 	"slices"
 	"sort"
-	"strconv"
 	"strings"
 
 	"github.com/raysched/raysched/placementgroup"
@@ -14,7 +12,6 @@ import (
 	"github.com/raysched/raysched/resources/id"
 	"github.com/raysched/raysched/scheduler"
 	"github.com/raysched/raysched/scheduler/placer"
-	"github.com/raysched/raysched/scheduler/policy"
 )
 
 // This file finds changes that would let work run. None is suggested untried.
@@ -140,7 +137,6 @@ func (e *explainer) suggestEnding(circle []*stake, nodes []int, brief string) {
 		return
 	}
 	var needed []*tenant
-	var end []*scheduler.Work
 	for i, t := range slices.Backward(candidates[:enough]) {
 		if enough-i <= mostParts {
 			if calm.enter(t); calm.fits(&e.query) {
@@ -148,29 +144,46 @@ func (e *explainer) suggestEnding(circle []*stake, nodes []int, brief string) {
 			}
 			calm.leave(t)
 		}
-		needed, end = append(needed, t), append(end, t.Work)
+		needed = append(needed, t)
 	}
 	for _, t := range needed {
 		calm.enter(t)
 	}
-	text := "end " + titles(end)
-	if !slices.ContainsFunc(end, func(w *scheduler.Work) bool { return w.Kind != scheduler.GroupKind }) {
-		text = "remove " + titles(end)
-	}
+	change := e.ending(needed)
 	if brief != "" && !slices.ContainsFunc(e.d.Holders, func(h Holder) bool { return h.Leftover }) {
-		e.suggest(Change{Brief: brief, Text: brief + ": " + text, End: end})
-		return
+		change.Brief, change.Text = brief, brief+": "+change.Text
 	}
-	e.suggest(Change{Brief: text, End: end})
+	e.suggest(change)
+}
+
+// ending returns the change that ends some groups and actors.
+func (e *explainer) ending(tenants []*tenant) Change {
+	var change Change
+	var precisely []string
+	verb, alike := "remove ", true
+	for _, t := range tenants {
+		name := title(t.Work)
+		if t.Kind == scheduler.ActorKind {
+			verb, name = "end ", name+" on node "+e.Nodes[t.stakes[0].node].Title()
+		}
+		change.End, precisely = append(change.End, t.Work), append(precisely, name)
+		alike = alike && t.Kind == scheduler.ActorKind && t.Name == "" && t.Function == tenants[0].Function
+	}
+	change.Brief, change.Text = verb+titles(change.End), verb+some(precisely, len(tenants))
+	if alike {
+		change.Brief = verb + count(len(tenants), strings.TrimSpace(resources.Printable(tenants[0].Function)+" actor"))
+	}
+	return change
 }
 
 // inTheWay orders the tenants that take what the work needs: node by node, from
 // that with the fewest, and on each the leftovers and then the youngest first.
 func (e *explainer) inTheWay(circle []*stake, nodes []int) []*tenant {
-	need := e.query.sum()
+	need, parent := e.query.sum(), e.parentGroup()
 	competes := func(s *stake) bool {
 		taken := s.taken().Amounts
-		return s.lasting && s.Work != e.Work && slices.ContainsFunc(need, func(a resources.Amount) bool { return taken.Get(a.Name) > 0 })
+		// Removing the group that the work's creator runs in would end the work too.
+		return s.lasting && s.Work != e.Work && s.Work != parent && slices.ContainsFunc(need, func(a resources.Amount) bool { return taken.Get(a.Name) > 0 })
 	}
 	leftover := func(s *stake) bool { return e.Jobs[s.Job] != nil && e.Jobs[s.Job].Finished }
 	var byNode [][]*stake
@@ -205,69 +218,4 @@ func fewest(most int, enough func(n int) bool) (int, bool) {
 	}
 	n := low + 1 + sort.Search(high-low-1, func(i int) bool { return enough(low + 1 + i) })
 	return n, most > 0 && enough(n)
-}
-
-// suggestNodes finds how many new nodes, each enough for any part of the work,
-// would make room.
-func (e *explainer) suggestNodes() {
-	kind, possible := e.nodeForWants()
-	if _, bound := e.boundTo(); bound || !possible {
-		return
-	}
-	calm := e.calm.get()
-	var added []*placer.Node
-	fitsWith := func(n int) bool {
-		for len(added) < n {
-			node := id.Node("new " + strconv.Itoa(len(added)))
-			added = append(added, calm.add(node, kind.Resources, policy.NodeLabels(node, kind.Labels), resources.NewPool(kind.Resources)))
-		}
-		for ; len(added) > n; added = added[:len(added)-1] {
-			calm.Remove(added[len(added)-1])
-		}
-		return n > 0 && calm.fits(&e.query)
-	}
-	defer fitsWith(0)
-	if kind.Count, possible = fewest(len(e.query.shape()), fitsWith); !possible {
-		return
-	}
-	brief := "add " + agree(kind.Count, "a node", count(kind.Count, "node"))
-	has := []string{kind.Resources.String()}
-	for _, key := range slices.Sorted(maps.Keys(kind.Labels)) {
-		has = append(has, resources.Printable(key+"="+kind.Labels[key]))
-	}
-	text := fmt.Sprintf("%s with %s", brief, strings.Join(has, ", "))
-	if e.verdict == Infeasible {
-		brief = text
-	}
-	e.suggest(Change{Brief: brief, Text: text, Add: &kind})
-}
-
-// nodeForWants returns the smallest node that could take any one part of the work.
-func (e *explainer) nodeForWants() (kind resources.NodeType, possible bool) {
-	kind.Labels = resources.Labels{}
-	for _, w := range e.wants {
-		for _, a := range w.Resources {
-			if resources.IsImplicit(a.Name) {
-				continue
-			}
-			if strings.HasPrefix(a.Name, "node:") {
-				return kind, false
-			}
-			whole := (a.Quantity + resources.One - 1) / resources.One * resources.One
-			kind.Resources = kind.Resources.Max(resources.Vector{{Name: a.Name, Quantity: whole}})
-		}
-		if w.hardware == resources.WithAccelerators && kind.Resources.Accelerators() == 0 {
-			kind.Resources = withAmount(kind.Resources, resources.GPU, resources.One)
-		}
-		for _, c := range w.ask.Selector {
-			switch {
-			case c.Key == resources.LabelNodeID:
-			case c.Operator == resources.In && len(c.Values) > 0:
-				kind.Labels[c.Key] = c.Values[0]
-			case c.Operator == resources.Exists && kind.Labels[c.Key] == "":
-				kind.Labels[c.Key] = "new"
-			}
-		}
-	}
-	return kind, len(kind.Resources) > 0
 }

@@ -156,10 +156,10 @@ func (e *explainer) outOfRoom(nodes []int, w *want, s stock, holders []Holder, p
 		}
 	}
 	switch {
-	case len(holders) == 0 || reason == Slivers:
+	case len(holders) == 0 || reason == Slivers || holders[0].Work == e.Work:
 	case holders[0].Work == parent && e.query.isGroup():
 		reason = NestedGroup
-		aside = fmt.Sprintf(". It was created from inside %s, and a group cannot use the room of another", parent)
+		aside = fmt.Sprintf(". It was created from inside %s, whose room it cannot use: reserve less there, or run the work in those bundles", parent)
 	case isGroup(holders[0]) && holders[0].Leftover:
 		reason = LeftoverGroup
 	case isGroup(holders[0]) && holders[0].Work.Job == e.Job:
@@ -184,8 +184,8 @@ func (e *explainer) parentGroup() *scheduler.Work {
 // circleMembers returns the lasting work that the work must keep away from, or be near.
 func (e *explainer) circleMembers() []*stake {
 	var circles []policy.Circle
-	for _, w := range e.wants {
-		circles = append(circles, policy.Circles(e.Namespace, w.Where)...)
+	for _, p := range tallyBundles(e.query.shape()) {
+		circles = append(circles, policy.Circles(e.Namespace, p.Where)...)
 	}
 	if len(circles) == 0 {
 		return nil

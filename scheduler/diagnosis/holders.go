@@ -62,7 +62,7 @@ func (e *explainer) noteHolders(stakes []*stake, of resources.Vector, first *sch
 		}
 	}
 	slices.SortStableFunc(folds, func(a, b *fold) int {
-		return cmp.Or(before(a.Work == first, b.Work == first), slices.Compare(b.sums, a.sums))
+		return cmp.Or(before(a.Work == first, b.Work == first), before(a.Work != e.Work, b.Work != e.Work), slices.Compare(b.sums, a.sums))
 	})
 	holders := make([]Holder, len(folds))
 	for i, f := range folds {
@@ -103,6 +103,9 @@ func (e *explainer) holdersDo(holders []Holder, one, many string) string {
 	}
 	if others := len(holders) - len(words); others > 0 {
 		words = append(words, count(others, "other"))
+	}
+	if holders[0].Work == e.Work {
+		total++
 	}
 	return list(words, "and") + " " + agree(total, one, many)
 }

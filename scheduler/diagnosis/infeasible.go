@@ -7,7 +7,6 @@ import (
 	"slices"
 
 	"github.com/raysched/raysched/resources"
-	"github.com/raysched/raysched/scheduler/placer"
 )
 
 // This file explains work that would not fit even an empty cluster.
@@ -71,7 +70,7 @@ func (e *explainer) infeasible() {
 	}
 	e.say(reason, "%s needs %s, but %s", e.subject(), e.needs(), but)
 	e.suggestLoosening()
-	if !e.beyondTypes || len(e.d.Changes) == 0 {
+	if !e.beyondTypes && !e.misspelt || len(e.d.Changes) == 0 {
 		e.suggestNodes()
 	}
 }
@@ -160,6 +159,7 @@ func (e *explainer) amountUnmet(need resources.Amount, nodes []specimen, noNode 
 				b.Resources = withAmount(withAmount(b.Resources, need.Name, 0), near, max(q, b.Resources.Get(near)))
 			}
 		}), fmt.Sprintf("ask for %s instead", resources.Printable(near)), "")
+		e.misspelt = true
 		but += fmt.Sprintf(" (did you mean %s?)", resources.Printable(near))
 	}
 	return MissingResource, but
@@ -176,7 +176,7 @@ func (e *explainer) labelUnmet(c resources.Constraint, nodes []specimen, noNode 
 			}
 		}
 	}
-	reason, but, meant := Label, fmt.Sprintf("%s matches %s", noNode, c), c
+	but, meant := fmt.Sprintf("%s matches %s", noNode, c), c
 	known, found := slices.Sorted(maps.Keys(values)), false
 	switch {
 	case len(values) == 0:
@@ -189,7 +189,7 @@ func (e *explainer) labelUnmet(c resources.Constraint, nodes []specimen, noNode 
 		}
 	}
 	if c.Operator == resources.Exists && e.wants[0].Where.Topology != "" {
-		reason = Topology
+		return Topology, but + fmt.Sprintf(", which %s names", resources.RuleTopology)
 	}
 	replace := func(with ...resources.Constraint) *query {
 		return e.query.edited(func(b *resources.Bundle) {
@@ -199,17 +199,18 @@ func (e *explainer) labelUnmet(c resources.Constraint, nodes []specimen, noNode 
 		})
 	}
 	if found {
+		e.misspelt = true
 		e.suggestAsking(replace(meant), fmt.Sprintf("select %s instead", meant), "")
-		return reason, fmt.Sprintf("%s (did you mean %s?)", but, meant)
+		return Label, fmt.Sprintf("%s (did you mean %s?)", but, meant)
 	}
 	e.suggestAsking(replace(), "drop that selector", fmt.Sprintf("drop the selector %s", c))
 	if len(known) > 0 && c.Key != resources.LabelNodeID {
 		for i := range known {
 			known[i] = resources.Printable(cmp.Or(known[i], `""`))
 		}
-		but += fmt.Sprintf(" (they have %s)", some(known, len(known)))
+		but += fmt.Sprintf(" (the values in use: %s)", some(known, len(known)))
 	}
-	return reason, but
+	return Label, but
 }
 
 func (e *explainer) hardwareUnmet(w *want, noNode string) (Reason, string) {
@@ -225,65 +226,4 @@ func (e *explainer) hardwareUnmet(w *want, noNode string) (Reason, string) {
 		return Hardware, noNode + " has an accelerator"
 	}
 	return Hardware, noNode + " is without accelerators"
-}
-
-// tooFewNodes explains a group each of whose bundles suits some node.
-func (e *explainer) tooFewNodes(all []specimen) (Reason, string) {
-	defer e.suggestFewerBundles()
-	suitable := slices.DeleteFunc(slices.Clone(all), func(s specimen) bool {
-		return !slices.ContainsFunc(e.wants, func(w want) bool { return w.suits(s.total, s.labels) })
-	})
-	cluster := "the cluster has"
-	if len(e.Cluster.Types) > 0 {
-		cluster = "at its largest the cluster has"
-	}
-	if len(e.wants) < mostParts && e.query.placed == nil {
-		for _, need := range e.query.sum() {
-			if has, needed := sumOf(suitable, need.Name), need.Quantity.Float(); has < needed-1e-6 {
-				if has < sumOf(all, need.Name) {
-					cluster = "the nodes that could take a bundle have"
-				}
-				return ClusterTooSmall, fmt.Sprintf("that is %s and %s %s, which is %s short", need, cluster, units(need.Name, has), units(need.Name, needed-has))
-			}
-		}
-	}
-	if topology := e.query.group.Topology(); topology != "" && e.feasible(e.query.withoutTopology()) {
-		return Topology, fmt.Sprintf("the nodes of no single %s could hold them all", topology)
-	}
-	spread := e.query.group.Strategy == resources.StrictSpread
-	for i := range e.wants {
-		w := &e.wants[i]
-		switch room := e.roomWhenEmpty(w, suitable); {
-		case room < w.count && spread:
-			return Strategy, fmt.Sprintf("only %s could take {%s}", count(room, "node"), w.Resources)
-		case room < w.count:
-			return Packing, fmt.Sprintf("a bundle cannot span nodes or devices, so even when empty %s room for only %d × {%s}", cluster, room, w.Resources)
-		}
-	}
-	if _, unbounded, _ := e.prospects.get().place(&e.query, &e.prospects.get().hidden[grown]); unbounded == placer.Solved && e.query.placed == nil {
-		return ClusterTooSmall, fmt.Sprintf("the cluster file allows only %s in all", count(e.Cluster.MaxWorkers, "worker"))
-	}
-	switch {
-	case e.query.placed != nil:
-		return ClusterTooSmall, "no node is left that could take that beside its other bundles"
-	case spread:
-		return Strategy, "there are not enough nodes that could each take one"
-	}
-	return Packing, "the bundles do not fit together, even when the cluster is empty"
-}
-
-func sumOf(nodes []specimen, resource string) (sum float64) {
-	for _, s := range nodes {
-		sum += float64(s.count) * capacity(s.total, resource).Float()
-	}
-	return sum
-}
-
-func (e *explainer) roomWhenEmpty(w *want, nodes []specimen) (copies int) {
-	for _, s := range nodes {
-		if w.suits(s.total, s.labels) {
-			copies += s.count * e.copiesIn(resources.NewPool(s.total), w)
-		}
-	}
-	return copies
 }

@@ -156,7 +156,7 @@ func (e *explainer) inside() {
 	case avoided:
 		e.say(e.reason, "%s needs %s, but %s keeps it off that bundle's node", e.subject(), place, circleRule(e.Request.Where))
 	default:
-		e.say(Label, "%s needs %s, but %s is not on a node with %s", e.subject(), describe(e.Request.Need(), e.Request.Where), g.Work, e.Request.Where)
+		e.say(Label, "%s needs %s in %s, but no node that has such a bundle matches its selector %s", e.subject(), need, place, e.Request.Where)
 	}
 }
 
@@ -179,14 +179,16 @@ func (e *explainer) crowdedBundle(g *scheduler.Group, best berth, needs string) 
 
 func (e *explainer) suggestRoomInside(g *scheduler.Group, bundle int) {
 	pool := e.interiorOf(g).pools[bundle].Clone()
-	var end []*scheduler.Work
+	var end []*tenant
 	for _, s := range slices.Backward(e.tenancy.get().inside[e.Request.Group]) {
 		if s.lasting && s.bundle == bundle && !pool.Fits(e.Request.Need()) && len(s.grant.Amounts.Min(e.Request.Need())) > 0 {
 			pool.Give(s.grant)
-			end = append(end, s.Work)
+			end = append(end, s.tenant)
 		}
 	}
-	e.suggest(Change{Brief: "end " + titles(end), End: end})
+	if len(end) > 0 {
+		e.suggest(e.ending(end))
+	}
 
 	other := e.query
 	if other.one.Bundle = resources.AnyBundle; e.Request.Bundle != resources.AnyBundle {

@@ -79,9 +79,9 @@ func Plan(facts Facts, proposals []Proposal) []Prospect {
 
 func newPlanner(facts Facts, size int) *planner {
 	a, snapshot := New(facts), *facts.Snapshot
+	snapshot.Nodes, snapshot.Groups, snapshot.Leases = nil, slices.Clip(snapshot.Groups), slices.Clip(snapshot.Leases)
 	p := &planner{Facts: facts, board: a.liveBoard(), states: map[*placer.Node]*scheduler.NodeState{}, launchable: size}
-	p.Snapshot, p.Nodes = &snapshot, nil
-	p.Groups, p.Leases = slices.Clip(p.Groups), slices.Clip(p.Leases)
+	p.Snapshot = &snapshot
 	if len(p.Groups) > 0 {
 		p.seq = p.Groups[len(p.Groups)-1].Seq
 	}

@@ -1,6 +1,7 @@
 package diagnosis
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -114,6 +115,7 @@ func (q *query) parts() []part {
 	for _, p := range parts[1:] {
 		whole.Where.Selector = whole.Where.Selector.And(p.Where.Selector...)
 		whole.Where.Hardware = max(whole.Where.Hardware, p.Where.Hardware)
+		whole.Where.Apart, whole.Where.Together = cmp.Or(whole.Where.Apart, p.Where.Apart), cmp.Or(whole.Where.Together, p.Where.Together)
 	}
 	return []part{whole}
 }

@@ -63,8 +63,6 @@ func title(w *scheduler.Work) string {
 // String returns "group train-run-7", or "2 Embedder actors".
 func (h Holder) String() string {
 	switch {
-	case h.Count == 0:
-		return "tasks"
 	case h.Count == 1:
 		return title(h.Work)
 	case h.Work.Function == "":
@@ -76,6 +74,8 @@ func (h Holder) String() string {
 // seenFrom names a holder and its job to the owner of other work.
 func (h Holder) seenFrom(w *scheduler.Work) string {
 	switch {
+	case h.Work == w:
+		return "its own bundles"
 	case h.Work.Job == "":
 		return h.String()
 	case h.Leftover:
@@ -107,11 +107,15 @@ func units(resource string, q float64) string { return resources.FormatUnits(res
 
 // describe returns what one task, actor or bundle asks for.
 func describe(need resources.Vector, where resources.Where) string {
-	where.Boost, where.StatesDefault = 0, false
-	if selector := where.String(); selector != "" {
-		return fmt.Sprintf("%s on a node with %s", amounts(need), selector)
+	text := amounts(need)
+	if len(where.Selector) > 0 {
+		text += " on a node with " + where.Selector.String()
 	}
-	return amounts(need)
+	rules := resources.Where{Hardware: where.Hardware, Apart: where.Apart, Together: where.Together, Topology: where.Topology}.String()
+	if rules != "" {
+		text += " under " + rules
+	}
+	return text
 }
 
 // printable makes one printable line of a message that may hold a user's text.
