@@ -58,11 +58,13 @@ type Fault struct {
 
 // Injection is a fault in force.
 type Injection struct {
-	fault  Fault
-	from   *faults
-	hits   int // guarded by from.mu
-	struck chan struct{}
-	healed chan struct{}
+	fault   Fault
+	from    *faults
+	hits    int // guarded by from.mu
+	first   sync.Once
+	struck  chan struct{}
+	strikes chan struct{}
+	healed  chan struct{}
 }
 
 // Inject makes the node misbehave. Of several faults that match a call, the
@@ -72,8 +74,19 @@ func (n *Node) Inject(fault Fault) *Injection { return n.faults.add(fault) }
 // Inject makes every node misbehave, present and future. Times counts over all.
 func (f *Fleet) Inject(fault Fault) *Injection { return f.faults.add(fault) }
 
-// Struck is closed when the fault first meets a call.
+// Struck is closed when the fault first strikes a call or, with After, its reply.
 func (i *Injection) Struck() <-chan struct{} { return i.struck }
+
+// Strikes yields a value whenever the fault has struck since the last was taken.
+func (i *Injection) Strikes() <-chan struct{} { return i.strikes }
+
+func (i *Injection) strike() {
+	i.first.Do(func() { close(i.struck) })
+	select {
+	case i.strikes <- struct{}{}:
+	default:
+	}
+}
 
 // Heal ends the fault, and lets the calls that it holds go on.
 func (i *Injection) Heal() {
@@ -96,7 +109,7 @@ type faults struct {
 func (f *faults) any() bool { return f.count.Load() > 0 }
 
 func (f *faults) add(fault Fault) *Injection {
-	i := &Injection{fault: fault, from: f, struck: make(chan struct{}), healed: make(chan struct{})}
+	i := &Injection{fault: fault, from: f, struck: make(chan struct{}), strikes: make(chan struct{}, 1), healed: make(chan struct{})}
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	f.active = append(f.active, i)
@@ -109,9 +122,7 @@ func (f *faults) match(call Call) *Injection {
 	defer f.mu.Unlock()
 	for _, i := range f.active {
 		if (i.fault.Call == AnyCall || i.fault.Call == call) && (i.fault.Times == 0 || i.hits < i.fault.Times) {
-			if i.hits++; i.hits == 1 {
-				close(i.struck)
-			}
+			i.hits++
 			return i
 		}
 	}
@@ -135,8 +146,10 @@ func (n *Node) misbehave(ctx context.Context, request any, info *grpc.UnaryServe
 		}
 		return reply, err
 	case i.fault.Effect == Refuse && call == Prepare:
+		i.strike()
 		return &raypb.PrepareBundleResourcesReply{}, nil
 	case i.fault.Effect == Refuse && call == Lease:
+		i.strike()
 		return &raypb.RequestWorkerLeaseReply{Rejected: true}, nil
 	}
 	if failure := n.suffer(i); failure != nil {
@@ -147,6 +160,7 @@ func (n *Node) misbehave(ctx context.Context, request any, info *grpc.UnaryServe
 
 // suffer returns nil if the call may go on.
 func (n *Node) suffer(i *Injection) error {
+	i.strike()
 	var over <-chan time.Time
 	switch i.fault.Effect {
 	case Refuse:

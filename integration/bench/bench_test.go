@@ -6,6 +6,7 @@ import (
 	"log"
 	"os"
 	"runtime"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -54,7 +55,8 @@ func run(t *testing.T, plan Plan) (Report, Result) {
 }
 
 func TestEveryWorkloadRuns(t *testing.T) {
-	for _, workload := range Suite() {
+	// Neighbours that differ only in size are the same at a test's size.
+	for _, workload := range slices.CompactFunc(Suite(), func(a, b Workload) bool { return a.About == b.About }) {
 		t.Run(workload.Name, func(t *testing.T) {
 			t.Parallel()
 			if report, result := run(t, quickPlan(workload, inProcess(t))); !report.Sound() || result.Operations == 0 || result.LatencyMs.Max == 0 {

@@ -2,7 +2,6 @@ package bench
 
 import (
 	"context"
-	"errors"
 	"math"
 	"slices"
 	"time"
@@ -67,19 +66,14 @@ func (q *queue) advance(ctx context.Context) (time.Duration, error) {
 	if err := sleep(ctx, q.nextPause()); err != nil {
 		return 0, err
 	}
-	commit := q.fleet.Inject(raylet.Fault{Call: raylet.Commit, Effect: raylet.Delay, After: true, Times: 1})
-	defer commit.Heal()
+	commits := q.fleet.Inject(raylet.Fault{Call: raylet.Commit, Effect: raylet.Delay, After: true}) // of no length: it only watches
+	defer commits.Heal()
 	c, oldest := q.clients[0], q.running[0]
 	start := time.Now()
 	if err := c.Group(oldest).Remove(ctx); err != nil {
 		return 0, err
 	}
-	select {
-	case <-commit.Struck():
-	case <-ctx.Done():
-		return 0, ctx.Err()
-	}
-	next, err := q.newcomer()
+	next, err := q.awaitNewcomer(ctx, commits)
 	if err != nil {
 		return 0, err
 	}
@@ -100,13 +94,27 @@ func (q *queue) nextPause() time.Duration {
 	return time.Duration(q.offset * float64(min(time.Second, q.plan.Duration)))
 }
 
-func (q *queue) newcomer() (id.Group, error) {
+// awaitNewcomer looks at the nodes after each commit, since one may be a repeat.
+func (q *queue) awaitNewcomer(ctx context.Context, commits *raylet.Injection) (id.Group, error) {
+	for {
+		select {
+		case <-commits.Strikes():
+		case <-ctx.Done():
+			return "", ctx.Err()
+		}
+		if next := q.newcomer(); next != "" {
+			return next, nil
+		}
+	}
+}
+
+func (q *queue) newcomer() id.Group {
 	for _, n := range q.fleet.Nodes() {
 		for _, bundle := range n.Inventory().Bundles {
-			if bundle.Committed && !slices.Contains(q.running, bundle.ID.Group) {
-				return bundle.ID.Group, nil
+			if bundle.Committed && !slices.Contains(q.running, bundle.ID.Group) && q.kept.live.Groups[bundle.ID.Group] {
+				return bundle.ID.Group
 			}
 		}
 	}
-	return "", errors.New("a commit came, but no new group is on the nodes")
+	return ""
 }
