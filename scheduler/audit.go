@@ -66,7 +66,7 @@ func (s *Scheduler) scheduleAudit(n *node) {
 func (s *Scheduler) auditNode(n *node) {
 	settled, disagrees := n.settled(s.now), n.disagrees(s.now) || n.audit.unsure
 	for leg, stay := range n.legs {
-		settled = settled && s.now.Sub(stay.committed) >= auditDelay
+		settled = settled && s.now.Sub(stay.committed) > auditDelay
 		for _, h := range leg.Holdings {
 			if books := stay.group.books[h.Bundle]; books != nil {
 				settled, disagrees = settled && books.settled(s.now), disagrees || books.disagrees(s.now)
