@@ -84,8 +84,8 @@ func eventually(ctx context.Context, t *testing.T, what string, holds func() boo
 
 func named(name string, size int) []byte { return []byte(strings.Repeat(name, size)) }
 
-func bundles(group string) []*raypb.Bundle {
-	return []*raypb.Bundle{wire.Bundle(id.Group(named(group, id.GroupSize)), 0, oneCPU)}
+func bundles() []*raypb.Bundle {
+	return []*raypb.Bundle{wire.Bundle(id.Group(named("g", id.GroupSize)), 0, oneCPU)}
 }
 
 func leaseRequest(name string, job id.Job) *raypb.RequestWorkerLeaseRequest {
@@ -216,9 +216,9 @@ func TestCheckFindsWorkHeldTwice(t *testing.T) {
 	for _, n := range fleet.Nodes()[:2] {
 		must(t, fleet.Check())
 		calls := callsTo(t, n)
-		_, err := calls.PrepareBundleResources(ctx, &raypb.PrepareBundleResourcesRequest{BundleSpecs: bundles("g")})
+		_, err := calls.PrepareBundleResources(ctx, &raypb.PrepareBundleResourcesRequest{BundleSpecs: bundles()})
 		must(t, err)
-		_, err = calls.CommitBundleResources(ctx, &raypb.CommitBundleResourcesRequest{BundleSpecs: bundles("g")})
+		_, err = calls.CommitBundleResources(ctx, &raypb.CommitBundleResourcesRequest{BundleSpecs: bundles()})
 		must(t, err)
 		spec := &raypb.LeaseSpec{LeaseId: named("l", id.LeaseSize), ActorId: named("a", id.ActorSize)}
 		grant, err := calls.RequestWorkerLease(ctx, &raypb.RequestWorkerLeaseRequest{LeaseSpec: spec})
@@ -237,7 +237,7 @@ func TestFaults(t *testing.T) {
 	ctx, fleet, _ := startFleet(t, raylet.Config{})
 	n := fleet.Node("small-0")
 	calls := callsTo(t, n)
-	prepare := &raypb.PrepareBundleResourcesRequest{BundleSpecs: bundles("g")}
+	prepare := &raypb.PrepareBundleResourcesRequest{BundleSpecs: bundles()}
 
 	n.Inject(raylet.Fault{Call: raylet.Prepare, Effect: raylet.Refuse, Times: 1})
 	if reply, err := calls.PrepareBundleResources(ctx, prepare); err != nil || reply.Success {
@@ -254,7 +254,7 @@ func TestFaults(t *testing.T) {
 	eventually(ctx, t, "the late prepare lands", func() bool { return len(n.Inventory().Bundles) == 1 })
 
 	n.Inject(raylet.Fault{Call: raylet.Commit, Effect: raylet.Refuse, After: true, Times: 1})
-	commit := &raypb.CommitBundleResourcesRequest{BundleSpecs: bundles("g")}
+	commit := &raypb.CommitBundleResourcesRequest{BundleSpecs: bundles()}
 	if _, err := calls.CommitBundleResources(ctx, commit); status.Code(err) != codes.Unavailable || !n.Inventory().Bundles[0].Committed {
 		t.Fatalf("a commit whose reply was lost gave %v, and left %v", err, n.Inventory().Bundles)
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/binary"
 	"fmt"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -140,7 +141,7 @@ func (f *Fleet) AwaitViews(ctx context.Context) error {
 	}
 }
 
-func (f *Fleet) behind() (reader string, sender *Node) {
+func (f *Fleet) behind() (lagging string, sender *Node) {
 	nodes := f.Nodes()
 	sent := make([]uint32, len(nodes))
 	for i, n := range nodes {
@@ -151,9 +152,9 @@ func (f *Fleet) behind() (reader string, sender *Node) {
 			return "the GCS", n
 		}
 	}
-	for i := len(nodes) - 1; i >= 0; i-- { // the youngest are the likeliest to lag
-		if sender := nodes[i].lacks(nodes, sent); sender != nil {
-			return fmt.Sprintf("node %q", nodes[i].name), sender
+	for _, reader := range slices.Backward(nodes) { // the youngest are the likeliest to lag
+		if sender := reader.lacks(nodes, sent); sender != nil {
+			return fmt.Sprintf("node %q", reader.name), sender
 		}
 	}
 	return "", nil
