@@ -65,6 +65,18 @@ func labelsFor(selector *raypb.LabelSelector) resources.Labels {
 	return labels
 }
 
+// asParsed respells labels as the selectors that they were made for read once they
+// are parsed: "False" as "false", and " c" as "c".
+func asParsed(labels resources.Labels) resources.Labels {
+	parsed := maps.Clone(labels)
+	for key, value := range labels {
+		if where, err := resources.ParseWhere(map[string]string{key: value}); err == nil {
+			parsed[key] = where.Full()[0].Values[0]
+		}
+	}
+	return parsed
+}
+
 func labelsKey(labels resources.Labels) string {
 	var key strings.Builder
 	for _, name := range slices.Sorted(maps.Keys(labels)) {
@@ -116,7 +128,7 @@ func (l *Leader) advertise(s *sink, totals map[string]float64) {
 		l.write(store.Sinks.Put(s.row))
 	}
 	l.sinks.version++
-	view, _ := (&syncerpb.ResourceViewSyncMessage{ResourcesTotal: totals, Labels: s.row.Labels}).MarshalVT() // fails on no message of ours
+	view, _ := (&syncerpb.ResourceViewSyncMessage{ResourcesTotal: totals, ResourcesAvailable: l.roomAt(s), Labels: s.row.Labels}).MarshalVT() // fails on no message of ours
 	message := &syncerpb.RaySyncMessage{NodeId: s.row.Address.NodeId, Version: l.sinks.version, SyncMessage: view}
 	l.then(func() { l.Relay.Publish(message) })
 }
@@ -166,8 +178,9 @@ func (l *Leader) tendSinks() {
 // sinkInUse reports whether any task may have come through a sink, and if so counts
 // that as use. Its owner would take the sink's end for the loss of the task's node.
 func (l *Leader) sinkInUse(s *sink) bool {
+	labels := asParsed(s.row.Labels)
 	for _, t := range l.tasks {
-		if t.selector.Matches(s.row.Labels) || len(t.selector) > 0 && !hasRule(s.row.Labels) {
+		if t.selector.Matches(labels) || len(t.selector) > 0 && !hasRule(labels) {
 			s.lastUsed = l.now
 			return true
 		}

@@ -4,7 +4,6 @@ import (
 	"context"
 
 	"github.com/raysched/raysched/gcs/leader"
-	"github.com/raysched/raysched/gcs/records"
 	"github.com/raysched/raysched/gcs/store"
 	"github.com/raysched/raysched/proto/logpb"
 	"github.com/raysched/raysched/proto/raypb"
@@ -68,18 +67,19 @@ func (s groupService) GetPlacementGroup(ctx context.Context, r *raypb.GetPlaceme
 		return &raypb.GetPlacementGroupReply{Status: wire.Refusal(err)}, nil
 	}
 	v, err := s.read(ctx)
-	return &raypb.GetPlacementGroupReply{PlacementGroupTableData: records.GroupTableData(store.Groups.Get(v, r.PlacementGroupId))}, err
+	return &raypb.GetPlacementGroupReply{PlacementGroupTableData: newGroupTable(v).entry(store.Groups.Get(v, r.PlacementGroupId))}, err
 }
 
 func (s groupService) GetNamedPlacementGroup(ctx context.Context, r *raypb.GetNamedPlacementGroupRequest) (*raypb.GetNamedPlacementGroupReply, error) {
 	v, err := s.read(ctx)
-	return &raypb.GetNamedPlacementGroupReply{PlacementGroupTableData: records.GroupTableData(store.Groups.Named(v, r.RayNamespace, r.Name))}, err
+	return &raypb.GetNamedPlacementGroupReply{PlacementGroupTableData: newGroupTable(v).entry(store.Groups.Named(v, r.RayNamespace, r.Name))}, err
 }
 
 func (s groupService) GetAllPlacementGroup(ctx context.Context, r *raypb.GetAllPlacementGroupRequest) (*raypb.GetAllPlacementGroupReply, error) {
 	v, err := s.read(ctx)
+	table := newGroupTable(v)
 	found := list(store.Groups.All(v), r.GetLimit(), func(row *logpb.Group) (*raypb.PlacementGroupTableData, bool) {
-		return records.GroupTableData(row), true
+		return table.entry(row), true
 	})
 	return &raypb.GetAllPlacementGroupReply{PlacementGroupTableData: found.items, Total: found.total}, err
 }

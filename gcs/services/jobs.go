@@ -3,6 +3,10 @@ package services
 import (
 	"context"
 
+	"golang.org/x/sync/errgroup"
+	"google.golang.org/protobuf/encoding/protojson"
+	"google.golang.org/protobuf/proto"
+
 	"github.com/raysched/raysched/gcs/leader"
 	"github.com/raysched/raysched/gcs/store"
 	"github.com/raysched/raysched/proto/logpb"
@@ -14,6 +18,8 @@ import (
 
 // submissionKey is the entry in a job's metadata that `ray job submit` sets.
 const submissionKey = "job_submission_id"
+
+const driversAskedAtOnce = 256
 
 type jobService struct {
 	raypb.UnimplementedJobInfoGcsServiceServer
@@ -50,7 +56,46 @@ func (s jobService) GetAllJobInfo(ctx context.Context, r *raypb.GetAllJobInfoReq
 		wanted := r.GetJobOrSubmissionId()
 		return row.Data, r.JobOrSubmissionId == nil || wanted == id.Job(row.Data.JobId).String() || wanted == row.Data.Config.GetMetadata()[submissionKey]
 	})
-	return &raypb.GetAllJobInfoReply{JobInfoList: found.items}, err
+	if err != nil {
+		return nil, err
+	}
+	var asking errgroup.Group
+	asking.SetLimit(driversAskedAtOnce)
+	for i, stored := range found.items {
+		job := proto.CloneOf(stored)
+		found.items[i] = job
+		if !r.GetSkipSubmissionJobInfoField() {
+			job.JobInfo = submissionOf(v, job)
+		}
+		switch {
+		case r.GetSkipIsRunningTasksField():
+		case job.IsDead:
+			job.IsRunningTasks = new(false)
+		default:
+			asking.Go(func() error {
+				// The field stays unset for a driver that does not answer.
+				if pending, err := s.leader.PendingTasks(ctx, job.DriverAddress); err == nil {
+					job.IsRunningTasks = new(pending > 0)
+				}
+				return nil
+			})
+		}
+	}
+	return &raypb.GetAllJobInfoReply{JobInfoList: found.items}, asking.Wait()
+}
+
+// submissionOf returns what Ray's job manager has stored about a job, or nil.
+func submissionOf(v store.View, job *raypb.JobTableData) *raypb.JobsAPIInfo {
+	submission, submitted := job.Config.GetMetadata()[submissionKey]
+	if !submitted {
+		return nil
+	}
+	stored := store.Pairs.Get(v, store.PairKey([]byte("job"), []byte("_ray_internal_job_info_"+submission)))
+	info := &raypb.JobsAPIInfo{}
+	if (protojson.UnmarshalOptions{DiscardUnknown: true}).Unmarshal(stored.GetValue(), info) != nil {
+		return nil
+	}
+	return info
 }
 
 func (s jobService) ReportJobError(_ context.Context, r *raypb.ReportJobErrorRequest) (*raypb.ReportJobErrorReply, error) {

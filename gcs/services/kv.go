@@ -15,6 +15,13 @@ import (
 // the size of a message.
 const maxKey = 1 << 20
 
+func checkKey(size int) error {
+	if size > maxKey {
+		return fmt.Errorf("the key has %d bytes; the limit is %d", size, maxKey)
+	}
+	return nil
+}
+
 type kvService struct {
 	raypb.UnimplementedInternalKVGcsServiceServer
 	leader *leader.Leader
@@ -56,8 +63,8 @@ func (s kvService) InternalKVKeys(ctx context.Context, r *raypb.InternalKVKeysRe
 }
 
 func (s kvService) InternalKVPut(ctx context.Context, r *raypb.InternalKVPutRequest) (*raypb.InternalKVPutReply, error) {
-	if size := len(r.Namespace) + len(r.Key); size > maxKey {
-		return &raypb.InternalKVPutReply{Status: wire.Refusal(fmt.Errorf("the key has %d bytes; the limit is %d", size, maxKey))}, nil
+	if err := checkKey(len(r.Namespace) + len(r.Key)); err != nil {
+		return &raypb.InternalKVPutReply{Status: wire.Refusal(err)}, nil
 	}
 	write := store.Pairs.Insert
 	if r.Overwrite {

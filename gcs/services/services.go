@@ -15,6 +15,7 @@ import (
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/proto"
 
+	"github.com/raysched/raysched/gcs/autoscaling"
 	"github.com/raysched/raysched/gcs/leader"
 	"github.com/raysched/raysched/proto/autoscalerpb"
 	"github.com/raysched/raysched/proto/raypb"
@@ -37,7 +38,7 @@ func Register(to grpc.ServiceRegistrar, l *leader.Leader) {
 	raypb.RegisterTaskInfoGcsServiceServer(to, taskEventService{leader: l})
 	raypb.RegisterNodeManagerServiceServer(to, leaseService{leader: l})
 	syncerpb.RegisterRaySyncerServer(to, syncService{leader: l})
-	autoscalerpb.RegisterAutoscalerStateServiceServer(to, autoscalerService{leader: l})
+	autoscalerpb.RegisterAutoscalerStateServiceServer(to, autoscalerService{leader: l, liaison: autoscaling.NewLiaison()})
 }
 
 // outcome splits an error into the status of a reply and that of the call.

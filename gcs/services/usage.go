@@ -4,6 +4,7 @@ import (
 	"context"
 	"iter"
 
+	"github.com/raysched/raysched/gcs/autoscaling"
 	"github.com/raysched/raysched/gcs/leader"
 	"github.com/raysched/raysched/gcs/records"
 	"github.com/raysched/raysched/gcs/store"
@@ -72,25 +73,25 @@ func (s usageService) GetDrainingNodes(ctx context.Context, _ *raypb.GetDraining
 
 // GetAllResourceUsage is what Ray's older autoscaler reads.
 func (s usageService) GetAllResourceUsage(ctx context.Context, _ *raypb.GetAllResourceUsageRequest) (*raypb.GetAllResourceUsageReply, error) {
-	demand, err := s.leader.Demand(ctx)
+	demand, v, err := readDemand(ctx, s.leader)
 	if err != nil {
 		return nil, err
 	}
-	v, err := s.leader.Read(ctx)
-	usage := &raypb.ResourceUsageBatchData{
-		ResourceLoadByShape: &raypb.ResourceLoad{ResourceDemands: pendingShapes(demand)},
-		PlacementGroupLoad:  &raypb.PlacementGroupLoad{},
+	usage := &raypb.ResourceUsageBatchData{ResourceLoadByShape: &raypb.ResourceLoad{}, PlacementGroupLoad: &raypb.PlacementGroupLoad{}}
+	for _, tasks := range demand.Tasks() {
+		usage.ResourceLoadByShape.ResourceDemands = append(usage.ResourceLoadByShape.ResourceDemands, &raypb.ResourceDemand{
+			Shape: tasks.Request.ResourcesBundle, LabelSelectors: tasks.Request.LabelSelectors, NumReadyRequestsQueued: uint64(tasks.Count),
+		})
 	}
 	for row, view := range liveViews(s.leader, v) {
 		usage.Batch = append(usage.Batch, &raypb.ResourcesData{
 			NodeId: row.Info.NodeId, NodeManagerAddress: row.Info.NodeManagerAddress, Labels: row.Info.Labels,
 			ResourcesTotal: view.ResourcesTotal, ResourcesAvailable: view.ResourcesAvailable,
 			IdleDurationMs: view.IdleDurationMs, IsDraining: view.IsDraining,
-			ResourceLoadByShape: &raypb.ResourceLoad{ResourceDemands: demand.Queued[id.Node(row.Info.NodeId)]},
 		})
 	}
 	for _, w := range demand.Waiting {
-		if w.Kind != scheduler.GroupKind || len(usage.PlacementGroupLoad.PlacementGroupData) == maxReportedGroups {
+		if w.Kind != scheduler.GroupKind || len(usage.PlacementGroupLoad.PlacementGroupData) == autoscaling.MaxGroups {
 			continue
 		}
 		if data := records.GroupTableData(store.Groups.Get(v, []byte(w.ID))); data != nil {
