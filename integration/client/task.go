@@ -65,3 +65,11 @@ func (t *Task) Return(ctx context.Context) error {
 	_, err := t.client.leases.ReturnWorkerLease(ctx, &raypb.ReturnWorkerLeaseRequest{LeaseId: t.spec.LeaseId})
 	return err
 }
+
+// End withdraws the request if it still waits, and otherwise hands the worker back.
+func (t *Task) End(ctx context.Context) error {
+	if cancelled, err := t.Cancel(ctx); cancelled || err != nil {
+		return err
+	}
+	return t.Return(ctx)
+}
