@@ -142,13 +142,5 @@ func (s *Scheduler) closeBundle(g *group, bundle int, n *node) {
 		return
 	}
 	delete(g.books, bundle)
-	requested := set[*lease]{}
-	for l := range n.leases {
-		if l.books == books && l.Phase == Requested {
-			requested.add(l)
-		}
-	}
-	for _, l := range inOrder(requested) {
-		s.releaseLease(l, Death{})
-	}
+	s.withdrawRequests(n, func(l *lease) bool { return l.books == books })
 }

@@ -16,12 +16,13 @@ func viewOf(used string) resources.View {
 
 func TestStockTasksTakeRoom(t *testing.T) {
 	forEachKind(t, func(t *testing.T, start starter) {
-		c := newCluster(t, "a CPU:2")
+		c := newCluster(t, "a CPU:2", "b CPU:2")
 		c.use("a", "CPU:1")
+		c.use("b", "CPU:1")
 		start(c, "w", "CPU:2")
 		c.expect("w: waits")
-		c.use("a", "")
-		c.expect("w: a")
+		c.use("b", "")
+		c.expect("w: b")
 	})
 }
 
@@ -136,6 +137,17 @@ func TestRequestStuckBehindStockTasksMoves(t *testing.T) {
 	c.expect("w: a") // its worker may just be slow to start
 	c.use("a", "CPU:2")
 	c.wait(2 * time.Second)
+	c.expect("w: b")
+}
+
+func TestRequestForABundleLeavesADrainingNode(t *testing.T) {
+	c := newCluster(t, "a CPU:1 name=a", "b CPU:1")
+	c.group("g", "CPU:1 name=a | CPU:1")
+	catch[scheduler.RequestLease](c)
+	c.actor("w", "CPU:1", in("g", resources.AnyBundle))
+	c.expect("w: a")
+	c.intercept = nil
+	c.DrainNode("a", false)
 	c.expect("w: b")
 }
 

@@ -157,6 +157,7 @@ func TestNamesAreUniqueInANamespace(t *testing.T) {
 		c.ok(create(c, "first", named("ann")))
 		c.ok(create(c, "first", named("ann"))) // repeated
 		c.ok(create(c, "abroad", named("ann"), of("foreign")))
+		c.ok(create(c, "neighbour", named("bob")))
 		c.restart()
 		err := create(c, "second", named("ann"), of("other"))
 		c.assert(errors.Is(err, scheduler.ErrNameTaken), "a second %s gave %v", kind, err)

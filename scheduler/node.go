@@ -131,6 +131,8 @@ func (s *Scheduler) DrainNode(nodeID id.Node, preempted bool) {
 	if !s.board.Draining(&n.entry) {
 		s.board.Drain(&n.entry)
 		s.dropHoldsOn(n)
+		// A draining raylet refuses a request for itself, but queues one for a bundle.
+		s.withdrawRequests(n, func(l *lease) bool { return l.books != &n.ledger })
 		s.published.staleNodes.add(n)
 		s.membershipChanged()
 		s.queue.signal(n.ID)
@@ -251,7 +253,7 @@ func (s *Scheduler) overlay(n *node) {
 	for _, c := range n.claims {
 		n.pool.Give(c.collected)
 	}
-	n.ledger.overlay()
+	n.overlay()
 	for _, c := range n.claims {
 		s.collect(c)
 	}

@@ -21,11 +21,11 @@ func oneGPUEach(names ...string) (nodes []string) {
 }
 
 // addPair places a group of two one-GPU bundles on two new nodes.
-func (c *cluster) addPair(name, first, second string, options ...option) {
+func (c *cluster) addPair(name, first, second string) {
 	c.Helper()
 	c.join(first + " GPU:1 first=" + name)
 	c.join(second + " GPU:1")
-	c.group(name, "GPU:1 first="+name+" | GPU:1", options...)
+	c.group(name, "GPU:1 first="+name+" | GPU:1")
 	c.expect(name + ": " + first + " " + second)
 }
 

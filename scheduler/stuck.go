@@ -26,17 +26,31 @@ func (s *Scheduler) recallLater(l *lease) {
 	}
 }
 
-// withdrawStuckLeases moves requests that a node seems to have queued behind
-// stock tasks, if they fit elsewhere. It reports whether any request is pending.
-func (s *Scheduler) withdrawStuckLeases(n *node) (pending bool) {
+// requests returns some of the leases that await the node's answer, in order.
+func (n *node) requests(chosen func(*lease) bool) []*lease {
 	requested := set[*lease]{}
 	for l := range n.leases {
-		pending = pending || l.Phase == Requested
-		if l.Phase == Requested && s.now.Sub(l.Since) >= backoff(stuckAfter, l.tenant.withdrawals, time.Hour) {
+		if l.Phase == Requested && chosen(l) {
 			requested.add(l)
 		}
 	}
-	for _, l := range inOrder(requested) {
+	return inOrder(requested)
+}
+
+func (s *Scheduler) withdrawRequests(n *node, chosen func(*lease) bool) {
+	for _, l := range n.requests(chosen) {
+		s.releaseLease(l, Death{})
+	}
+}
+
+// withdrawStuckLeases moves requests that a node seems to have queued behind
+// stock tasks, if they fit elsewhere. It reports whether any request is pending.
+func (s *Scheduler) withdrawStuckLeases(n *node) (pending bool) {
+	overdue := func(l *lease) bool {
+		pending = true
+		return s.now.Sub(l.Since) >= backoff(stuckAfter, l.tenant.withdrawals, time.Hour)
+	}
+	for _, l := range n.requests(overdue) {
 		if t := l.tenant; l.contended() && s.fitsElsewhere(l) {
 			t.withdrawals++
 			if l.Work.Request.Group == "" {

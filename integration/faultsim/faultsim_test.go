@@ -8,22 +8,26 @@ import (
 )
 
 var (
-	seeds   = flag.Uint64("seeds", 60, "how many seeds to run")
+	seeds   = flag.Uint64("seeds", 100, "how many seeds to run")
 	first   = flag.Uint64("first", 1, "the first seed")
 	effects = flag.Bool("effects", false, "print every effect and fault")
 )
 
-// situations must all come about, or the seeds prove less than they seem to.
-var situations = []string{
-	"call lost", "call late", "answer lost", "call of a deposed leader", "late view", "stock task",
-	"prepare refused", "lease refused", "node died", "node drained", "node cut off", "worker crashed", "job ended",
-	"step lost", "step kept", "sweep", "is whole again", "actor revived", "task ran",
-	"new leader finds a leg preparing", "new leader finds a leg committing",
-	"new leader finds a leg committed", "new leader finds a leg cancelling",
+// situations must all come about, or the seeds prove less than they seem to. They
+// are listed by the number of seeds that is enough for them.
+var situations = map[uint64][]string{
+	100: {
+		"call lost", "call late", "answer lost", "call of a deposed leader", "late view", "stock task",
+		"prepare refused", "lease refused", "node died", "node drained", "node cut off", "worker crashed", "job ended",
+		"step lost", "step kept", "sweep", "room held", "is whole again", "nothing had used it", "actor revived", "task ran",
+		"new leader finds a leg preparing", "new leader finds a leg committing",
+		"new leader finds a leg committed", "new leader finds a leg cancelling",
+	},
+	10_000: {"new leader finds a leg deferred", "new leader finds a leg prepared", "no longer holds it", "blocked the other's repair"},
 }
 
 func TestSeeds(t *testing.T) {
-	const mostReported, enoughForAll = 10, 50
+	const mostReported = 10
 	options, failures := Options{Seen: map[string]int{}}, 0
 	if *effects {
 		options.Effects = os.Stdout
@@ -35,9 +39,11 @@ func TestSeeds(t *testing.T) {
 		}
 	}
 	t.Log(options.Seen)
-	for _, situation := range situations {
-		if options.Seen[situation] == 0 && *seeds >= enoughForAll && failures == 0 {
-			t.Errorf("no seed got to %q", situation)
+	for enough, expected := range situations {
+		for _, situation := range expected {
+			if options.Seen[situation] == 0 && *seeds >= enough && failures == 0 {
+				t.Errorf("no seed got to %q", situation)
+			}
 		}
 	}
 }

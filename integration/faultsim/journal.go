@@ -159,11 +159,11 @@ func must[T any](value T, err error) T {
 }
 
 func describeGroup(g *scheduler.Group) string {
-	text := fmt.Sprint("group ", id.Short(id.Group(g.ID)), " ", g.State, g.Seq, g.Used, g.JobGone, g.CreatorGone, g.Damaged.IsZero())
+	var legs []string
 	for _, leg := range g.Legs {
-		text += describeLeg(leg)
+		legs = append(legs, describeLeg(leg))
 	}
-	return text
+	return fmt.Sprint("group ", id.Short(id.Group(g.ID)), " ", g.State, g.Seq, g.Used, g.JobGone, g.CreatorGone, g.Damaged.IsZero(), legs)
 }
 
 func describeLeg(leg placementgroup.LegRecord) string {

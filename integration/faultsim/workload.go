@@ -50,17 +50,17 @@ func (w *world) someGroupRequest() resources.GroupRequest {
 
 func (w *world) someRequest() resources.Request {
 	r := resources.Request{Resources: w.someResources(), Where: w.someWhere()}
-	switch group := oneOf(w, w.users.groups...); {
+	switch group, variety := oneOf(w, w.users.groups...), w.random.IntN(10); {
 	case group.Work != nil && (w.trials || w.chance(0.4)):
 		bundle := w.random.IntN(len(group.Asked.Bundles))
 		r = resources.Request{Group: id.Group(group.ID), Bundle: oneOf(w, bundle, resources.AnyBundle)}
 		r.Resources = oneOf(w, group.Asked.Bundles[bundle].Resources, amounts(0.5, 0), nil)
-	case w.chance(0.1):
+	case variety == 0:
 		soft := w.chance(0.5)
 		r.Affinity = resources.Affinity{Node: oneOf(w, w.nodes...).ID, Soft: soft, SpillWhenBusy: soft}
-	case w.chance(0.1):
+	case variety == 1:
 		r.Fallbacks = []resources.Where{w.someWhere()}
-	case w.chance(0.2):
+	case variety < 4:
 		r.Resources, r.Placement = nil, amounts(1, 0)
 	default:
 		r.Spread = w.chance(0.2)
