@@ -20,8 +20,24 @@ import (
 // Describe returns what facts say of the cluster, with at most limit entries
 // in each list; zero is no limit.
 func Describe(facts diagnosis.Facts, limit int) *apipb.StatusReply {
-	snapshot := facts.Snapshot
-	d := description{
+	d := newDescription(facts.Snapshot, limit)
+	d.describeGroups()
+	d.describeLeases()
+	d.describeNodes()
+	d.describeQueue(facts)
+	return d.reply
+}
+
+// DescribeNodes is the part of [Describe] that is about nodes, which it lists in the
+// snapshot's order, and the sum of their resources.
+func DescribeNodes(snapshot *scheduler.Snapshot, limit int) ([]*apipb.NodeStatus, []*apipb.Usage) {
+	d := newDescription(snapshot, limit)
+	d.describeNodes()
+	return d.reply.Nodes, d.reply.Resources
+}
+
+func newDescription(snapshot *scheduler.Snapshot, limit int) *description {
+	d := &description{
 		Snapshot: snapshot, limit: cmp.Or(limit, math.MaxInt), reply: &apipb.StatusReply{Counts: &apipb.Counts{}},
 		nodeNames: map[id.Node]string{}, groups: map[id.Group]*scheduler.Group{}, idle: map[id.Node]map[string]resources.Quantity{},
 	}
@@ -33,11 +49,7 @@ func Describe(facts diagnosis.Facts, limit int) *apipb.StatusReply {
 			d.reply.Counts.Jobs++
 		}
 	}
-	d.describeGroups()
-	d.describeLeases()
-	d.describeNodes()
-	d.describeQueue(facts)
-	return d.reply
+	return d
 }
 
 type description struct {
@@ -70,11 +82,6 @@ func (d *description) addIdle(node id.Node, amounts resources.Vector, sign resou
 
 func (d *description) describeGroups() {
 	for _, g := range d.Groups {
-		for _, leg := range g.Legs {
-			for _, h := range leg.Holdings {
-				d.addIdle(leg.Node, h.Grant.Amounts, +1)
-			}
-		}
 		if g.State == placementgroup.Removed || len(g.Legs) == 0 {
 			continue
 		}
@@ -112,6 +119,13 @@ func (d *description) describeLeases() {
 }
 
 func (d *description) describeNodes() {
+	for _, g := range d.Groups {
+		for _, leg := range g.Legs {
+			for _, h := range leg.Holdings {
+				d.addIdle(leg.Node, h.Grant.Amounts, +1)
+			}
+		}
+	}
 	sums := map[string]*apipb.Usage{}
 	for _, n := range d.Nodes {
 		for _, bundle := range n.Bundles {
@@ -164,11 +178,9 @@ func stateOf(n *scheduler.NodeState) string {
 }
 
 func (d *description) describeQueue(facts diagnosis.Facts) {
-	d.reply.Counts.Queued = uint32(len(facts.Waiting))
-	for _, q := range facts.Queued {
-		d.reply.Counts.Queued += uint32(q.Count)
-	}
-	for s := range diagnosis.New(facts).Queue() {
+	analysis := diagnosis.New(facts)
+	d.reply.Counts.Queued = uint32(analysis.QueueLength())
+	for s := range analysis.Queue() {
 		if len(d.reply.Queue) == d.limit {
 			return
 		}

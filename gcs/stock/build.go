@@ -146,10 +146,11 @@ func (b *builder) addActor(data *raypb.ActorTableData) error {
 	}
 	actor := &scheduler.Actor{Work: w, State: scheduler.ActorState(data.State)}
 	b.Actors = append(b.Actors, actor)
+	worker, _ := id.Optional[id.Worker](data.Address.GetWorkerId())
 	switch n := b.nodes[id.Node(data.Address.GetNodeId())]; {
 	case actor.State == scheduler.ActorDead || actor.State == scheduler.ActorRegistered:
-	case n != nil: // it has a worker, even if its constructor still runs
-		b.lease(w, n, id.Worker(data.Address.WorkerId))
+	case n != nil && worker != "": // even if its constructor still runs
+		b.lease(w, n, worker)
 	case actor.State != scheduler.ActorAlive:
 		b.Waiting = append(b.Waiting, scheduler.Waiter{Work: w, Since: w.Arrived, Class: string(w.AppendClass(nil))})
 		b.pendingActors = append(b.pendingActors, request)

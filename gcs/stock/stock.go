@@ -96,7 +96,7 @@ func (b *builder) unseen(l *listings) []string {
 		unseen = append(unseen, fmt.Sprintf("%d of its nodes, groups and actors could not be read, and are left out.", b.unreadable))
 	}
 	if b.Autoscaler == nil {
-		unseen = append(unseen, "No autoscaler has reported, so nodes that are on their way are not counted.")
+		unseen = append(unseen, "No v2 autoscaler has reported, so nodes that are on their way are not counted.")
 	}
 	return unseen
 }

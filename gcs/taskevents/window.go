@@ -125,8 +125,9 @@ func (w *Window) add(event *raypb.TaskEvents, encoded []byte) {
 			a.info = &summary{name: event.TaskInfo.Name, typ: event.TaskInfo.Type, actor: string(event.TaskInfo.ActorId)}
 			a.info.kind = w.kindOf(a.job, event.TaskInfo)
 		}
+		// A detached actor may go on submitting tasks after its job has finished.
 		for _, dead := range [...]string{string(a.worker), string(a.job)} {
-			if death, is := w.deaths.Peek(dead); is && a.death == nil {
+			if death, is := w.deaths.Peek(dead); is && a.death == nil && a.since.UnixNano() <= death.StateTsNs[states[failed].number] {
 				a.death = death
 			}
 		}

@@ -144,10 +144,12 @@ func (a *Analysis) classes(keep func(*scheduler.Work) bool) []*class {
 			c.Work, c.since = w.Work, w.Since
 		}
 	}
+	atRaylets := map[*class]int{}
 	for _, q := range a.Queued {
 		if keep(q.Work) {
-			c := add(classKey{name: q.Class}, q.Waiter, q.Count)
-			c.stock = c.members == nil
+			c := add(classKey{name: q.Class}, q.Waiter, 0)
+			atRaylets[c] += q.Count
+			c.stock, c.count = c.members == nil, max(len(c.members), atRaylets[c])
 		}
 	}
 	for stage, w := range a.underWay() {

@@ -3,6 +3,7 @@ package diagnosis
 import (
 	"cmp"
 	"fmt"
+	"math"
 	"slices"
 
 	"github.com/raysched/raysched/resources"
@@ -94,7 +95,7 @@ func missing(pool *resources.Pool, need resources.Vector) (resources.Amount, boo
 
 // suitable returns the nodes that could hold a part of the work if they were empty.
 func (e *explainer) suitable() []int {
-	var nodes []int
+	nodes := make([]int, 0, len(e.Nodes))
 	for i, n := range e.Nodes {
 		for w := range e.wants {
 			if !n.Draining && e.wants[w].suits(n.Total, n.Labels) {
@@ -108,14 +109,10 @@ func (e *explainer) suitable() []int {
 
 // hardest returns the want that has the least room for its number.
 func (e *explainer) hardest() *want {
-	hardest, least := &e.wants[0], 0.0
-	for i := range e.wants {
-		w := &e.wants[i]
-		if len(e.wants) == 1 {
-			break
-		}
-		if share := float64(e.roomFor(w)) / float64(w.count); i == 0 || share < least {
-			hardest, least = w, share
+	hardest, least := &e.wants[0], math.Inf(1)
+	for i := 0; i < len(e.wants) && len(e.wants) > 1; i++ {
+		if share := float64(e.roomFor(&e.wants[i])) / float64(e.wants[i].count); share < least {
+			hardest, least = &e.wants[i], share
 		}
 	}
 	return hardest

@@ -5,7 +5,6 @@ import (
 	"time"
 
 	"github.com/raysched/raysched/resources"
-	"github.com/raysched/raysched/resources/id"
 	"github.com/raysched/raysched/scheduler"
 )
 
@@ -79,7 +78,7 @@ func (d *Diagnosis) Headline() string {
 	for i, change := range d.Changes {
 		briefs[i] = change.Brief
 	}
-	return d.Cause + " " + sentence(list(briefs, "or"))
+	return d.Cause + " " + capitalized(list(briefs, "or")) + "."
 }
 
 // Message returns the paragraph for a driver, an exception or a log.
@@ -92,11 +91,4 @@ type Summary struct {
 	// requests that none of them covers.
 	Diagnoses []Diagnosis
 	Omitted   int
-}
-
-// Notice is news for the drivers of some jobs, and for the log.
-type Notice struct {
-	Jobs    []id.Job
-	Verdict Verdict
-	Text    string
 }

@@ -140,11 +140,11 @@ func (e *explainer) say(reason Reason, format string, args ...any) {
 }
 
 // subject returns "task read_shard (and 5 like it)".
-func (e *explainer) subject() string {
-	if e.count > 1 {
-		return fmt.Sprintf("%s (and %d like it)", title(e.Work), e.count-1)
+func (c *class) subject() string {
+	if c.count > 1 {
+		return fmt.Sprintf("%s (and %d like it)", title(c.Work), c.count-1)
 	}
-	return title(e.Work)
+	return title(c.Work)
 }
 
 // needs returns what the work still needs.

@@ -100,6 +100,11 @@ var situations = []struct {
 		w.actor("Server", r)
 		w.task("x", r)
 	}},
+	{"it names a full node by its resource", blocked, diagnosis.Reserved, func(w *world) {
+		w.nodes("a", 2, "CPU=4")
+		w.actor("Server", ask("CPU=4 node:a-1=0.01"))
+		w.task("x", ask("CPU=1 node:a-1=0.01"))
+	}},
 	{"actors fill its bundle", blocked, diagnosis.BundleFull, func(w *world) {
 		w.nodes("a", 1, "CPU=8")
 		g := w.group("pool", bundles(pack, "CPU=2", "CPU=2"))

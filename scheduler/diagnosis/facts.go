@@ -45,6 +45,7 @@ type Settings struct {
 // the scheduler's own queue.
 type Queued struct {
 	scheduler.Waiter
+	// Count includes any of the same class that are in the scheduler's queue.
 	Count int
 }
 

@@ -5,7 +5,6 @@ import (
 	"maps"
 	"slices"
 	"strconv"
-	"strings"
 
 	"github.com/raysched/raysched/resources"
 	"github.com/raysched/raysched/resources/id"
@@ -72,7 +71,7 @@ func (e *explainer) nodeForWants() (kind resources.NodeType, possible bool) {
 			if resources.IsImplicit(a.Name) {
 				continue
 			}
-			if strings.HasPrefix(a.Name, "node:") {
+			if namesNode(a) {
 				return kind, false
 			}
 			whole := (a.Quantity + resources.One - 1) / resources.One * resources.One

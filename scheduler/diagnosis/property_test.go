@@ -34,7 +34,7 @@ func oneOf[T any](t *rapid.T, label string, choices ...T) T {
 }
 
 func drawAsk(t *rapid.T) string {
-	return oneOf(t, "cpu", "CPU=1", "CPU=1", "CPU=2", "CPU=3", "CPU=6", "cpu=1") + " " +
+	return oneOf(t, "cpu", "CPU=1", "CPU=1", "CPU=2", "CPU=3", "CPU=6", "cpu=1", "CPU=1 node:n1-0=0.01") + " " +
 		oneOf(t, "gpu", "", "", "", "GPU=0.4", "GPU=0.6", "GPU=1", "GPU=2") + " | " +
 		oneOf(t, "selector", "", "", "", "", "", "pool=batch", "pool=!batch", "pool=bacth", "raysched/gpu=false", "raysched/gpu=true",
 			"raysched/apart=db", "raysched/together=pair", "raysched/topology=zone", "raysched/apart=db raysched/topology=zone")

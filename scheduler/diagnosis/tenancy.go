@@ -133,10 +133,15 @@ func (b *board) leave(t *tenant) {
 // newBoard returns a board of the snapshot's nodes, each with the pool that free
 // gives it.
 func (a *Analysis) newBoard(free func(*scheduler.NodeState) *resources.Pool) *board {
-	b := &board{Board: policy.NewBoard(a.Policy), nodes: make([]*placer.Node, len(a.Nodes))}
+	nodes, entries := make([]*placer.Node, len(a.Nodes)), make([]placer.Node, len(a.Nodes))
 	for i, n := range a.Nodes {
-		if b.nodes[i] = b.add(n.ID, n.Total, n.Labels, free(n)); n.Draining {
-			b.Drain(b.nodes[i])
+		entries[i] = placer.Node{ID: n.ID, Total: n.Total, Labels: n.Labels, Free: free(n)}
+		nodes[i] = &entries[i]
+	}
+	b := &board{policy.NewBoardOf(a.Policy, nodes), nodes}
+	for i, n := range a.Nodes {
+		if n.Draining {
+			b.Drain(nodes[i])
 		}
 	}
 	return b

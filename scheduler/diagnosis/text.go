@@ -34,8 +34,8 @@ func count(n int, noun string) string { return english.Plural(n, noun, "") }
 // agree returns the form of a verb for n subjects.
 func agree(n int, one, many string) string { return english.PluralWord(n, one, many) }
 
-// sentence finishes a clause that begins with one of our own words.
-func sentence(clause string) string { return strings.ToUpper(clause[:1]) + clause[1:] + "." }
+// capitalized is for text that begins with one of our own words.
+func capitalized(text string) string { return strings.ToUpper(text[:1]) + text[1:] }
 
 // Span writes a duration to the second, without zeros at its end: "10m", "1m5s".
 func Span(d time.Duration) string {

@@ -41,15 +41,19 @@ func (e *explainer) typesNeeded() string {
 
 // awaitingTasks explains work that fits once the tasks have ended.
 func (e *explainer) awaitingTasks() {
-	e.countNodes(e.hardest())
+	w := e.hardest()
+	e.countNodes(w)
 	needs := fmt.Sprintf("%s needs %s", e.subject(), e.needs())
+	// Most waiting work fits no node, which is quicker seen than asked of a board.
+	roomy := func(n *scheduler.NodeState) bool { return n.Free.Fits(w.Resources) && w.suits(n.Total, n.Labels) }
+	fitsNow := (e.query.isGroup() || slices.ContainsFunc(e.Nodes, roomy)) && e.fitsLive(nil)
 	switch holders, closed := e.holdsAndClosedNodes(); {
-	case e.fitsLive(nil) && e.stock:
+	case fitsNow && e.stock:
 		e.say(Starting, "%s, which is free; its raylet is fetching its arguments, starting a worker, "+
 			"or bound by a scheduling strategy that it does not report", needs)
-	case e.fitsLive(nil) && e.Foreign:
+	case fitsNow && e.Foreign:
 		e.say(Starting, "%s, which is free; if it stays pending, Ray's scheduler is overlooking the placement", needs)
-	case e.fitsLive(nil):
+	case fitsNow:
 		e.say(Starting, "%s, which is free, and is about to be placed", needs)
 	case len(holders) > 0 && e.fitsLive(e.liftHolds):
 		e.say(HeldForGroup, "%s, but the free room is being kept for %s, which %s ahead of it in the queue",

@@ -46,6 +46,8 @@ type standing struct {
 	// A ruling stands until due, or the nodes change; in a changing cluster, until review.
 	due, review         time.Time
 	version, membership uint64
+	// newest is the Seq of the last member, whose fate has been settled with the others'.
+	newest uint64
 	// scaled says that an autoscaler's next report may overturn the ruling.
 	scaled     bool
 	autoscaler *Autoscaler
@@ -65,7 +67,7 @@ type Failure struct {
 
 // Findings are the outcome of one look.
 type Findings struct {
-	Notices []Notice
+	Notices []scheduler.Notice
 	// Failures hold only while the snapshot's Membership does.
 	Failures []Failure
 	// Counts is the work that is not running, by its latest verdict.
@@ -99,7 +101,7 @@ func (w *Watch) Look(facts Facts) Findings {
 	for _, job := range slices.Sorted(maps.Keys(l.untold)) {
 		text := fmt.Sprintf("%s not running either. `raysched why` explains them.",
 			count(l.untold[job], "more request")+agree(l.untold[job], " is", " are"))
-		l.Notices = append(l.Notices, Notice{Jobs: l.audience(job), Verdict: Waiting, Text: text})
+		l.Notices = append(l.Notices, scheduler.Notice{Jobs: l.audience(job), Text: text})
 	}
 	maps.DeleteFunc(w.cases, func(_ classKey, s *standing) bool {
 		if s.seen.Equal(facts.Now) {
@@ -122,6 +124,7 @@ func (l *look) visit(c *class) {
 	changed := s.version != l.Version
 	switch {
 	case s.verdict == "", s.membership != l.Membership, s.scaled && s.autoscaler != l.Autoscaler,
+		s.verdict == Infeasible && s.newest != c.newest(),
 		!s.due.IsZero() && !l.Now.Before(s.due), changed && !l.Now.Before(s.review):
 		l.rule(c, s)
 	case changed:
@@ -129,6 +132,13 @@ func (l *look) visit(c *class) {
 	}
 	l.next = earliest(l.next, s.due)
 	l.Counts[s.verdict] += c.count
+}
+
+func (c *class) newest() uint64 {
+	if len(c.members) == 0 {
+		return 0
+	}
+	return c.members[len(c.members)-1].Seq
 }
 
 // earliest returns the earlier of two times, of which zero means never.
@@ -143,12 +153,12 @@ func earliest(a, b time.Time) time.Time {
 func (l *look) rule(c *class, s *standing) {
 	r := l.judge(c)
 	s.verdict, s.due, s.review = r.verdict, time.Time{}, l.Now.Add(reviewOthers)
-	s.version, s.membership = l.Version, l.Membership
+	s.version, s.membership, s.newest = l.Version, l.Membership, c.newest()
 	s.autoscaler, s.scaled = l.Autoscaler, r.verdict != Waiting || r.reason != ""
 	if r.verdict == Waiting || c.Request.Group != "" {
 		s.review = l.Now.Add(reviewWaiting)
 	}
-	if l.fail(c, s, r) || slices.Contains(s.told, r.verdict) || l.toldWithGroup(c, r) {
+	if l.fail(c, s, r) || slices.Contains(s.told, r.verdict) || l.toldWithGroup(c, r) || c.stage == Starting {
 		return
 	}
 	tellAt := c.since.Add(TellStuckAfter)
@@ -190,7 +200,7 @@ func (l *look) fail(c *class, s *standing, r ruling) bool {
 	}
 	d := l.explain(c, r)
 	// Equal work may go by several names, and each exception should bear its own.
-	cause := d.Message()[len((&explainer{class: c}).subject()):]
+	cause := d.Message()[len(c.subject()):]
 	byTitle := map[string]int{}
 	for _, w := range due {
 		name := title(w)
@@ -204,7 +214,7 @@ func (l *look) fail(c *class, s *standing, r ruling) bool {
 	if !slices.Contains(s.told, Failed) {
 		s.told = append(s.told, Failed)
 		if l.mayTell(c) {
-			l.Notices = append(l.Notices, Notice{l.audience(c.Job), Failed, "Failed: " + d.Message()})
+			l.announce(c, Failed, &d)
 		}
 	}
 	return true
@@ -221,8 +231,11 @@ func (l *look) tell(c *class, s *standing, r ruling) {
 	}
 	l.words--
 	d := l.explain(c, r)
-	text := fmt.Sprintf("%s: %s", map[Verdict]string{Waiting: "Waiting", Blocked: "Blocked", Infeasible: "Infeasible"}[r.verdict], d.Message())
-	l.Notices = append(l.Notices, Notice{l.audience(c.Job), r.verdict, text})
+	l.announce(c, r.verdict, &d)
+}
+
+func (l *look) announce(c *class, verdict Verdict, d *Diagnosis) {
+	l.Notices = append(l.Notices, scheduler.Notice{Jobs: l.audience(c.Job), Text: capitalized(string(verdict)) + ": " + d.Message()})
 }
 
 // mayTell takes one notice from the allowance of a class's job.

@@ -175,11 +175,11 @@ func TestEachFailureBearsItsOwnName(t *testing.T) {
 }
 
 // expectNews checks how the notices since the last call begin.
-func (w *world) expectNews(t *testing.T, want ...string) []diagnosis.Notice {
+func (w *world) expectNews(t *testing.T, want ...string) []scheduler.Notice {
 	t.Helper()
 	got := w.notices
 	w.notices = nil
-	if !slices.EqualFunc(got, want, func(n diagnosis.Notice, start string) bool { return strings.HasPrefix(n.Text, start) }) {
+	if !slices.EqualFunc(got, want, func(n scheduler.Notice, start string) bool { return strings.HasPrefix(n.Text, start) }) {
 		t.Fatalf("the notices are %v, want %q", got, want)
 	}
 	return got
@@ -248,4 +248,16 @@ func TestAFloodOfCausesIsCutShort(t *testing.T) {
 	if w.pass(6 * time.Minute); w.Waiting() != 0 {
 		t.Errorf("%d tasks outlived their grace", w.Waiting())
 	}
+}
+
+func TestATaskDrawnFromItsRayletFailsAtOnce(t *testing.T) {
+	w := newWorld()
+	w.nodes("a", 1, "CPU=1")
+	w.askForEarlyExit()
+	w.queueAtRaylet(w.job, ask("CPU=2"))
+	w.pass(time.Minute)
+	w.expectNews(t, "Infeasible: task x")
+	w.task("x", ask("CPU=2"))
+	w.look()
+	w.expectNews(t, "Failed: task x needs")
 }

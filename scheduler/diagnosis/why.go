@@ -15,7 +15,12 @@ import (
 const shortestID = 4
 
 // Summary counts all work that is not running, and explains up to limit kinds of it.
-func (a *Analysis) Summary(limit int) Summary { return a.summarize(a.classes(everything), limit) }
+func (a *Analysis) Summary(limit int) Summary { return a.SummaryOf(everything, limit) }
+
+// SummaryOf is [Analysis.Summary] for the work that keep chooses.
+func (a *Analysis) SummaryOf(keep func(*scheduler.Work) bool, limit int) Summary {
+	return a.summarize(a.classes(keep), limit)
+}
 
 // Why is [Analysis.Summary] for the work that has a name, a class or function, or an
 // id that starts so. If all such work runs or has ended, it says that instead.
@@ -62,6 +67,19 @@ func (a *Analysis) Queue() iter.Seq[Standing] {
 			}
 		}
 	}
+}
+
+// QueueLength returns how many requests need room, without judging them.
+func (a *Analysis) QueueLength() (length int) {
+	if len(a.Queued) == 0 {
+		return len(a.Waiting)
+	}
+	for _, c := range a.classes(everything) {
+		if c.stage == "" {
+			length += c.count
+		}
+	}
+	return length
 }
 
 // NearestName returns the name of waiting work that name may be a misspelling of.

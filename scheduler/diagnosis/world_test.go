@@ -29,7 +29,7 @@ type world struct {
 
 	watch   diagnosis.Watch
 	looks   int
-	notices []diagnosis.Notice
+	notices []scheduler.Notice
 	failed  map[string]string // explanations, by title
 }
 
@@ -107,7 +107,9 @@ func (w *world) nodes(name string, count int, text string) {
 
 func (w *world) launch(t resources.NodeType) {
 	for n := range t.Count {
-		w.AddNode(scheduler.Node{ID: nodeID(t.NodeName(n)), Name: t.NodeName(n), Type: t.Name, Total: t.Resources, Labels: t.Labels})
+		name := t.NodeName(n)
+		total := t.Resources.Plus(resources.Vector{{Name: "node:" + name, Quantity: resources.One}})
+		w.AddNode(scheduler.Node{ID: nodeID(name), Name: name, Type: t.Name, Total: total, Labels: t.Labels})
 	}
 	w.settle()
 }

@@ -50,6 +50,16 @@ func NewBoard(config Config) *Board {
 	}
 }
 
+// NewBoardOf returns a board with some nodes.
+func NewBoardOf(config Config, nodes []*placer.Node) *Board {
+	b := NewBoard(config)
+	b.nodes = make(map[id.Node]*placer.Node, len(nodes))
+	for _, n := range nodes {
+		b.Add(n)
+	}
+	return b
+}
+
 // NodeLabels returns labels with the one that names the node, which every node
 // on a board must carry.
 func NodeLabels(node id.Node, labels resources.Labels) resources.Labels {

@@ -16,14 +16,15 @@ type labelKeys map[string]map[string]int
 func (k labelKeys) count(labels resources.Labels, change int) {
 	for key := range labels {
 		short := key[strings.IndexByte(key, '/')+1:]
-		if k[short] == nil {
-			k[short] = map[string]int{}
+		counts := k[short]
+		if counts == nil {
+			counts = map[string]int{}
+			k[short] = counts
 		}
-		if k[short][key] += change; k[short][key] == 0 {
-			delete(k[short], key)
-		}
-		if len(k[short]) == 0 {
-			delete(k, short)
+		if counts[key] += change; change < 0 && counts[key] == 0 {
+			if delete(counts, key); len(counts) == 0 {
+				delete(k, short)
+			}
 		}
 	}
 }
