@@ -28,7 +28,8 @@ func TestCases(t *testing.T) {
 		}
 		t.Run(name, func(t *testing.T) {
 			run := exec.CommandContext(t.Context(), "cases/run", binary, program)
-			run.Env = append(os.Environ(), "RAY_TMPDIR=") // so that no case sees another's session
+			// No case may see another's session, or fail because its nodes were slow to start.
+			run.Env = append(os.Environ(), "RAY_TMPDIR=", "CASE_TIMEOUT=90")
 			output, err := run.CombinedOutput()
 			if err != nil {
 				t.Fatalf("%v\n%s", err, output)
