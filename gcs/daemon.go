@@ -27,6 +27,7 @@ import (
 	"github.com/raysched/raysched/gcs/outbound"
 	"github.com/raysched/raysched/gcs/peer"
 	"github.com/raysched/raysched/gcs/replica"
+	"github.com/raysched/raysched/gcs/store"
 	"github.com/raysched/raysched/proto/transport"
 	"github.com/raysched/raysched/scheduler"
 	"github.com/raysched/raysched/scheduler/diagnosis"
@@ -210,6 +211,9 @@ func (d *Daemon) Address() string { return d.gate.Addr().String() }
 // Leads reports whether this replica is the leader, and is answering calls.
 func (d *Daemon) Leads() bool { return d.router.current.Load().term.serving() }
 
+// State returns this replica's copy of the state, which on a follower may be behind.
+func (d *Daemon) State() store.View { return d.replica.Store().View() }
+
 // HTTPAddress returns where HTTP is served, or "".
 func (d *Daemon) HTTPAddress() string {
 	if d.http == nil {
@@ -229,6 +233,8 @@ func (d *Daemon) Close() error {
 		defer cancel()
 		if err := d.replica.HandOver(ctx, ""); err != nil {
 			d.config.Logger.Warn("stopping without handing over", "cause", err)
+		} else {
+			d.config.Logger.Info("handed over to another replica")
 		}
 	}
 	return d.Abort()

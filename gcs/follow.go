@@ -62,16 +62,20 @@ func (d *Daemon) followLeader(ctx context.Context, address string) {
 
 // keepGate shuts Ray's clients out while they might fare better elsewhere.
 func (d *Daemon) keepGate(ctx context.Context) {
-	for lastLed := time.Now(); ctx.Err() == nil; {
+	var since time.Time // when they began to; zero if they would not
+	for ctx.Err() == nil {
 		routes := d.router.current.Load()
 		_, leads, changed := d.replica.Leader()
 		var recheck <-chan time.Time
-		led := leads || routes.link != nil
-		if !led {
+		if !leads && routes.link == nil {
 			recheck = time.After(leaderlessLimit / 20)
 		}
-		shut := !led && d.replica.Stranded() && time.Since(lastLed) >= leaderlessLimit
-		if d.gate.SetShut(shut) && shut {
+		if recheck == nil || !d.replica.Stranded() {
+			since = time.Time{}
+		} else if since.IsZero() {
+			since = time.Now()
+		}
+		if shut := !since.IsZero() && time.Since(since) >= leaderlessLimit; d.gate.SetShut(shut) && shut {
 			d.config.Logger.Warn("no leader is in reach; turning Ray's clients away until one is")
 		}
 		select {
@@ -79,9 +83,6 @@ func (d *Daemon) keepGate(ctx context.Context) {
 		case <-changed:
 		case <-recheck:
 		case <-ctx.Done():
-		}
-		if led {
-			lastLed = time.Now()
 		}
 	}
 }

@@ -17,8 +17,11 @@ const tendingPause = 500 * time.Millisecond
 // AddMember admits the replica at an address, and waits until it votes. The replica
 // must be empty, or have been a member before.
 func (r *Replica) AddMember(ctx context.Context, address string) error {
-	r.changing.Lock()
 	g := r.config.Network.Greet(ctx, address)[address]
+	for since := time.Now(); g.Err != nil && time.Since(since) < quietStart && pause(ctx, greetingPause); {
+		g = r.config.Network.Greet(ctx, address)[address] // it may only just be starting
+	}
+	r.changing.Lock()
 	err := r.admit(ctx, address, g)
 	r.changing.Unlock()
 	for err == nil {
@@ -77,7 +80,7 @@ func (r *Replica) tendMembers(ctx context.Context) {
 		r.config.Network.Retain(func(address string) bool { return slices.Contains(wanted, address) })
 		for address, g := range r.config.Network.Greet(ctx, wanted...) {
 			trouble := r.tend(ctx, address, g)
-			if ctx.Err() != nil || (trouble == "") == (said[address] == "") {
+			if ctx.Err() != nil || trouble == said[address] {
 				continue
 			}
 			if said[address] = trouble; trouble == "" {
@@ -100,6 +103,7 @@ func (r *Replica) tend(ctx context.Context, address string, g peer.Greeting) str
 		if slices.Contains(r.Others(), address) {
 			return status.Convert(g.Err).Message()
 		}
+	case g.Id == r.id:
 	case !isMember && g.Cluster == *r.cluster.Load():
 		return "it was removed, but is still in --peers"
 	case !isMember:

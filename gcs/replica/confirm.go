@@ -103,6 +103,6 @@ func (j *Journal) keepAsking(voter raft.Server) {
 			continue
 		}
 		current, _ := j.replica.member(string(voter.ID))
-		isMember = pause(j.ctx, electionTimeout/10) && current.Address == voter.Address
+		isMember = pause(j.ctx, greetingPause) && current.Address == voter.Address
 	}
 }

@@ -89,7 +89,7 @@ func (r *Replica) findCluster(ctx context.Context) {
 func (r *Replica) tryFounding(ctx context.Context) error {
 	peers := r.config.Peers
 	if len(peers) <= 1 {
-		return r.found(ctx, []raft.Server{peer.Member(r.id, r.address)})
+		return r.found([]raft.Server{peer.Member(r.id, r.address)})
 	}
 	greetings := r.config.Network.Greet(ctx, peers...)
 	for _, address := range peers {
@@ -111,14 +111,14 @@ func (r *Replica) tryFounding(ctx context.Context) error {
 	}
 	switch slices.IndexFunc(members, func(m raft.Server) bool { return string(m.ID) == r.id }) {
 	case 0:
-		return r.found(ctx, members)
+		return r.found(members)
 	case -1:
 		return errors.New("no address in --peers leads to this replica")
 	}
 	return fmt.Errorf("%s is to found the cluster; see its log", peers[0])
 }
 
-func (r *Replica) found(ctx context.Context, members []raft.Server) error {
+func (r *Replica) found(members []raft.Server) error {
 	ids := map[raft.ServerID]bool{}
 	for _, m := range members {
 		if ids[m.ID] {
@@ -129,8 +129,5 @@ func (r *Replica) found(ctx context.Context, members []raft.Server) error {
 	if err := r.Join(r.id); err != nil {
 		return err
 	}
-	if err := r.raft.BootstrapCluster(raft.Configuration{Servers: members}).Error(); err != nil || len(members) == 1 {
-		return err
-	}
-	return r.transport.Campaign(ctx)
+	return r.raft.BootstrapCluster(raft.Configuration{Servers: members}).Error()
 }

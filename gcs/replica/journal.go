@@ -1,6 +1,7 @@
 package replica
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -108,7 +109,7 @@ func (j *Journal) run() error {
 			} else {
 				err = j.Confirm(j.ctx) // a deposed leader must not vouch even for "nothing to do"
 			}
-			if err != nil {
+			if err = cmp.Or(err, j.ctx.Err()); err != nil {
 				return fmt.Errorf("%w: %w", ErrDeposed, err)
 			}
 			for _, w := range waiting {

@@ -31,13 +31,8 @@ import (
 	"github.com/raysched/raysched/proto/peerpb"
 )
 
-const (
-	// electionTimeout is the least silence that ends a leader's term; the most is three
-	// times as much.
-	electionTimeout = 500 * time.Millisecond
-	// trailingEntries outlast a snapshot, for followers that are a little behind.
-	trailingEntries = 256
-)
+// trailingEntries outlast a snapshot, for followers that are a little behind.
+const trailingEntries = 256
 
 // Config describes one replica.
 type Config struct {
@@ -108,7 +103,7 @@ func (r *Replica) open(stop <-chan struct{}) (err error) {
 	}
 	config := raft.DefaultConfig()
 	config.LocalID, config.Logger, config.NoLegacyTelemetry = raft.ServerID(r.id), logger, true
-	config.HeartbeatTimeout, config.ElectionTimeout, config.LeaderLeaseTimeout = electionTimeout, electionTimeout, electionTimeout
+	config.HeartbeatTimeout, config.ElectionTimeout, config.LeaderLeaseTimeout = busyLimit, busyLimit, busyLimit
 	config.NoSnapshotRestoreOnStart, config.SnapshotThreshold, config.TrailingLogs = true, math.MaxUint64, trailingEntries
 	config.ShutdownOnRemove = false
 	if r.raft, err = raft.NewRaft(config, r.fsm, r.disk, r.disk, r.dir.snapshots, r.transport); err != nil {
@@ -135,9 +130,11 @@ func (r *Replica) Run(ctx context.Context, lead func(context.Context, *Journal) 
 	group, ctx := errgroup.WithContext(ctx)
 	context.AfterFunc(ctx, r.halt)
 	group.Go(func() error { return r.maintain(ctx) })
+	group.Go(func() error { return r.leadTerms(ctx, lead) })
 	group.Go(func() error {
 		r.findCluster(ctx)
-		return r.leadTerms(ctx, lead)
+		r.hastenElections(ctx)
+		return nil
 	})
 	return group.Wait()
 }
@@ -195,7 +192,7 @@ func (r *Replica) Trouble() error { return r.disk.trouble() }
 
 // Hello describes the replica to the others. It never waits for the disk.
 func (r *Replica) Hello() *peerpb.HelloReply {
-	hello := &peerpb.HelloReply{Peers: r.config.Peers, Leads: r.leads(), LastIndex: r.raft.LastIndex()}
+	hello := &peerpb.HelloReply{Peers: r.config.Peers, Leads: r.leads(), LastIndex: r.raft.LastIndex(), SilenceMs: r.silence().Milliseconds()}
 	hello.Id, hello.Cluster = r.Identity()
 	if err := r.Trouble(); err != nil {
 		hello.Trouble = "it cannot write: " + err.Error()
