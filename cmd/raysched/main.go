@@ -53,6 +53,7 @@ func newRootCommand() *cobra.Command {
 		newWhyCommand(),
 		newPlanCommand(),
 		newRunCommand(),
+		newSimCommand(),
 		newGCSServerCommand(),
 		newDashboardCommand(),
 		newRayletsCommand(),

@@ -84,10 +84,11 @@ func (f *serveFlags) resolve() (gcs.Config, error) {
 		return config, fmt.Errorf("--log-level takes debug, info, warn or error, not %q", f.logLevel)
 	}
 	config.Logger = slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: level}))
-	if f.gpuNodes != "preferred" && f.gpuNodes != "reserved" {
-		return config, fmt.Errorf(`--gpu-nodes takes "preferred" or "reserved", not %q`, f.gpuNodes)
+	reserved, err := parseGPUNodes(f.gpuNodes)
+	if err != nil {
+		return config, err
 	}
-	config.Scheduler.Policy.ReserveGPUNodes = f.gpuNodes == "reserved"
+	config.Scheduler.Policy.ReserveGPUNodes = reserved
 	_, port, err := net.SplitHostPort(config.Listen)
 	if err != nil {
 		return config, fmt.Errorf("--listen takes host:port: %w", err)
@@ -105,17 +106,30 @@ func (f *serveFlags) resolve() (gcs.Config, error) {
 }
 
 func (f *serveFlags) diagnosisSettings() (s diagnosis.Settings, err error) {
-	s.EarlyExit = records.Enabled(os.Getenv(diagnosis.EarlyExitVariable))
-	if !strings.EqualFold(f.infeasibleAfter, "never") {
-		if s.Grace, err = time.ParseDuration(f.infeasibleAfter); err != nil || s.Grace < 0 {
-			return s, fmt.Errorf(`--infeasible-after takes a duration such as 90s or 10m, or "never", not %q`, f.infeasibleAfter)
-		}
-		s.EarlyExit = s.EarlyExit || s.Grace == 0
-	}
-	if f.cluster != "" {
+	s, err = parseInfeasibleAfter(f.infeasibleAfter)
+	s.EarlyExit = s.EarlyExit || records.Enabled(os.Getenv(diagnosis.EarlyExitVariable))
+	if err == nil && f.cluster != "" {
 		s.Cluster, err = clusterfile.Load(f.cluster)
 	}
 	return s, err
+}
+
+func parseGPUNodes(value string) (reserved bool, err error) {
+	if value != "preferred" && value != "reserved" {
+		return false, fmt.Errorf(`--gpu-nodes takes "preferred" or "reserved", not %q`, value)
+	}
+	return value == "reserved", nil
+}
+
+func parseInfeasibleAfter(value string) (s diagnosis.Settings, err error) {
+	if strings.EqualFold(value, "never") {
+		return s, nil
+	}
+	if s.Grace, err = time.ParseDuration(value); err != nil || s.Grace < 0 {
+		return s, fmt.Errorf(`--infeasible-after takes a duration such as 90s or 10m, or "never", not %q`, value)
+	}
+	s.EarlyExit = s.Grace == 0
+	return s, nil
 }
 
 // defaultDataDir is named after the port, so that replicas on one machine need no

@@ -1,0 +1,102 @@
+package scenario
+
+import (
+	"cmp"
+	"fmt"
+
+	"github.com/raysched/raysched/placementgroup"
+	"github.com/raysched/raysched/resources"
+	"github.com/raysched/raysched/resources/id"
+	"github.com/raysched/raysched/scheduler"
+	"github.com/raysched/raysched/scheduler/diagnosis"
+)
+
+// FirstNodes returns the nodes that are up at the start. They may lack ids.
+func (b *Base) FirstNodes() []scheduler.Node {
+	if b.Nodes != nil {
+		return b.Nodes
+	}
+	var nodes []scheduler.Node
+	for _, t := range b.Types {
+		labels := t.NodeLabels()
+		for i := range t.Count {
+			nodes = append(nodes, scheduler.Node{Name: t.NodeName(i), Type: t.Name, Total: t.Resources, Labels: labels})
+		}
+	}
+	return nodes
+}
+
+// FromFacts returns a live cluster as a base. Nothing tells how long its work will
+// run, so all of it runs for ever.
+func FromFacts(facts diagnosis.Facts) Base {
+	c := copier{nodes: map[id.Node]string{}, groups: map[id.Group]*Work{}, taken: map[string]int{}}
+	for _, n := range facts.Nodes {
+		if !n.Draining {
+			node := n.Node
+			node.Name, node.Type = c.unique("node ", n.Title()), cmp.Or(n.Type, "untyped")
+			c.nodes[n.ID], c.Nodes = node.Name, append(c.Nodes, node)
+		}
+	}
+	for _, g := range facts.Groups {
+		if g.State != placementgroup.Removed {
+			w := c.add(g.Work, g.Nodes(len(g.Asked.Bundles))...)
+			w.Group, c.groups[id.Group(g.ID)] = g.Asked, w
+		}
+	}
+	for _, l := range facts.Leases {
+		c.add(l.Work, l.Node)
+	}
+	for _, n := range facts.Nodes {
+		if len(n.Outside) > 0 && !n.Draining {
+			c.add(&scheduler.Work{Function: "tasks on " + c.nodes[n.ID], Request: resources.Request{Resources: n.Outside}}, n.ID)
+		}
+	}
+	for _, waiter := range facts.Waiting {
+		if waiter.Kind != scheduler.GroupKind {
+			c.add(waiter.Work)
+		}
+	}
+	for _, queued := range facts.Queued {
+		w := c.add(queued.Work)
+		w.Count, w.Numbered = min(queued.Count, MaxItems/len(facts.Queued)), true
+	}
+	return c.Base
+}
+
+// copier turns what a cluster has into work with names of its own.
+type copier struct {
+	Base
+	nodes  map[id.Node]string
+	groups map[id.Group]*Work
+	taken  map[string]int
+}
+
+func (c *copier) unique(kind, name string) string {
+	if c.taken[kind+name]++; c.taken[kind+name] > 1 {
+		return c.unique(kind, fmt.Sprintf("%s (%d)", name, c.taken[kind+name]))
+	}
+	return name
+}
+
+// add copies work that is on some nodes. What is not wholly placed arrives anew.
+func (c *copier) add(from *scheduler.Work, nodes ...id.Node) *Work {
+	w := newWork(c.unique("work ", cmp.Or(from.Title(), from.Kind.String())), from.Kind)
+	w.Job, w.Request = "job "+from.Job.String(), from.Request
+	w.Ordinary = from.Kind == scheduler.TaskKind && len(w.Request.Where.Full()) == len(w.Request.Where.Selector)
+	for _, node := range nodes {
+		if c.nodes[node] == "" {
+			w.PlacedOn = nil
+			break
+		}
+		w.PlacedOn = append(w.PlacedOn, c.nodes[node])
+	}
+	if g := c.groups[w.Request.Group]; g != nil {
+		w.Links = []Link{{Relation: Inside, To: Items{g, 0, 1}, Paired: true}}
+		if g.PlacedOn == nil {
+			w.PlacedOn = nil
+		}
+	}
+	w.Request.Group = ""
+	c.Present = append(c.Present, w)
+	return w
+}
