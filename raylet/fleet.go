@@ -9,7 +9,8 @@
 //
 // Nodes differ from stock raylets in two ways. They read others' views only far
 // enough to time them, so a lease that must go elsewhere is redirected by the
-// fleet's own books, once, on arrival. And they wait for an absent GCS for ever.
+// fleet's own books: on arrival, and then only with [Config.Reconsider]. And they
+// wait for an absent GCS for ever.
 //
 // All methods are safe for concurrent use.
 package raylet
@@ -57,6 +58,11 @@ type Config struct {
 	SyncRetry time.Duration
 	// Workers supplies the workers for leases; the default is pretend ones.
 	Workers Workers
+	// Reconsider, if positive, is how often a queued lease looks for room elsewhere.
+	Reconsider time.Duration
+	// Committed, if set, hears of the bundles that a node is told to commit. The node
+	// is locked meanwhile.
+	Committed func(*Node, []resources.BundleID)
 }
 
 const (

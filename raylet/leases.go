@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"time"
 
 	"google.golang.org/grpc/status"
 
@@ -21,7 +22,8 @@ type lease struct {
 	answered chan struct{} // closed once reply is final
 	reply    *raypb.RequestWorkerLeaseReply
 
-	worker Worker // nil until one has started
+	worker  Worker             // nil until one has started
+	abandon context.CancelFunc // stops that start
 }
 
 // endings says how each fate that ends a lease reads on the wire.
@@ -53,10 +55,8 @@ func (s *service) RequestWorkerLease(ctx context.Context, request *raypb.Request
 	if err != nil {
 		return nil, invalid(err)
 	}
-	if other := s.betterNode(wanted); other != nil && request.GrantOrReject {
-		return &raypb.RequestWorkerLeaseReply{Rejected: true}, nil
-	} else if other != nil {
-		return &raypb.RequestWorkerLeaseReply{RetryAtRayletAddress: other.addressOf("")}, nil
+	if other := s.betterNode(wanted); other != nil {
+		return referral(request, other), nil
 	}
 
 	s.mu.Lock()
@@ -71,11 +71,41 @@ func (s *service) RequestWorkerLease(ctx context.Context, request *raypb.Request
 
 	// A raylet does not notice that the caller has gone, and grants all the same.
 	defer close(l.answered)
-	select {
-	case <-l.decided:
-		return s.staff(l, request.LeaseSpec), nil
-	case <-s.Done():
-		return nil, errNodeDown
+	for {
+		var again <-chan time.Time
+		if period := s.fleet.config.Reconsider; period > 0 {
+			again = time.After(period)
+		}
+		select {
+		case <-l.decided:
+			return s.staff(l, request.LeaseSpec), nil
+		case <-again:
+			s.reconsider(l, request)
+		case <-s.Done():
+			return nil, errNodeDown
+		}
+	}
+}
+
+// referral sends a caller to another node, or back to the one that sent it.
+func referral(request *raypb.RequestWorkerLeaseRequest, other *Node) *raypb.RequestWorkerLeaseReply {
+	if request.GrantOrReject {
+		return &raypb.RequestWorkerLeaseReply{Rejected: true}
+	}
+	return &raypb.RequestWorkerLeaseReply{RetryAtRayletAddress: other.addressOf("")}
+}
+
+// reconsider gives up a queued lease if another node has come to have room.
+func (n *Node) reconsider(l *lease, request *raypb.RequestWorkerLeaseRequest) {
+	if n.pins(l.Request) {
+		return
+	}
+	if other := n.otherWithRoom(l.Request); other != nil {
+		n.mu.Lock()
+		defer n.settle()
+		if n.books.CancelLease(l.ID) {
+			l.reply = referral(request, other)
+		}
 	}
 }
 
@@ -100,7 +130,7 @@ func (n *Node) repeat(ctx context.Context, l *lease) (*raypb.RequestWorkerLeaseR
 // betterNode returns another node with room, if this one has none.
 func (n *Node) betterNode(wanted books.Lease) *Node {
 	r := wanted.Request
-	if r.Affinity.Node == n.id && !r.Affinity.SpillWhenBusy {
+	if n.pins(r) {
 		return nil
 	}
 	n.mu.Lock()
@@ -109,6 +139,14 @@ func (n *Node) betterNode(wanted books.Lease) *Node {
 	if stays {
 		return nil
 	}
+	return n.otherWithRoom(r)
+}
+
+func (n *Node) pins(r resources.Request) bool {
+	return r.Affinity.Node == n.id && !r.Affinity.SpillWhenBusy
+}
+
+func (n *Node) otherWithRoom(r resources.Request) *Node {
 	nodes := n.fleet.all()
 	start := int(n.fleet.cursor.Load())
 	for i := range nodes {
@@ -134,8 +172,11 @@ func (n *Node) staff(l *lease, spec *raypb.LeaseSpec) *raypb.RequestWorkerLeaseR
 	if l.reply != nil {
 		return l.reply
 	}
+	starting, abandon := context.WithCancel(n.ctx)
+	defer abandon()
+	l.abandon = abandon
 	n.mu.Unlock()
-	worker, err := n.fleet.config.Workers.Start(n.ctx, n, spec)
+	worker, err := n.fleet.config.Workers.Start(starting, n, spec)
 	n.mu.Lock()
 	if err == nil && (l.reply != nil || !n.Alive()) {
 		err = errors.New("the lease ended while its worker was starting")
@@ -149,6 +190,9 @@ func (n *Node) staff(l *lease, spec *raypb.LeaseSpec) *raypb.RequestWorkerLeaseR
 	default:
 		l.worker = worker
 		n.workers[l.workerID()] = l
+		if _, pretend := worker.(pretendWorker); !pretend {
+			n.books.Construct(l.ID) // the constructor is pushed to it unseen
+		}
 		l.reply = &raypb.RequestWorkerLeaseReply{
 			WorkerAddress: worker.Address(), WorkerPid: worker.PID(), ResourceMapping: mappingOf(n.books.Mapping(l.ID)),
 		}
@@ -182,7 +226,7 @@ func (n *Node) carryOut(outcome books.Outcome) {
 			l.reply = cancellation(ending.failure, ending.detail)
 		}
 		delete(n.leases, l.ID)
-		n.dismiss(l, &Exit{raypb.WorkerExitType_INTENDED_SYSTEM_EXIT, ending.detail})
+		n.dismiss(l, &Exit{Type: raypb.WorkerExitType_INTENDED_SYSTEM_EXIT, Detail: ending.detail})
 	}
 	if !outcome.Killed {
 		close(l.decided)
@@ -197,6 +241,9 @@ func (n *Node) release(l *lease, exit *Exit) {
 }
 
 func (n *Node) dismiss(l *lease, exit *Exit) {
+	if l.abandon != nil {
+		l.abandon()
+	}
 	if l.worker != nil && n.workers[l.workerID()] == l {
 		delete(n.workers, l.workerID())
 		l.worker.End(exit)
@@ -206,13 +253,18 @@ func (n *Node) dismiss(l *lease, exit *Exit) {
 func (s *service) CancelWorkerLease(_ context.Context, request *raypb.CancelWorkerLeaseRequest) (*raypb.CancelWorkerLeaseReply, error) {
 	s.mu.Lock()
 	defer s.settle()
+	if l := s.leases[id.Lease(request.LeaseId)]; l != nil && l.abandon != nil && l.reply == nil { // its worker is starting
+		l.reply = cancellation(endings[books.Cancelled].failure, endings[books.Cancelled].detail)
+		s.release(l, nil)
+		return &raypb.CancelWorkerLeaseReply{Success: true}, nil
+	}
 	return &raypb.CancelWorkerLeaseReply{Success: s.books.CancelLease(id.Lease(request.LeaseId))}, nil
 }
 
 func (s *service) ReturnWorkerLease(_ context.Context, request *raypb.ReturnWorkerLeaseRequest) (*raypb.ReturnWorkerLeaseReply, error) {
 	var exit *Exit
 	if request.DisconnectWorker || request.WorkerExiting {
-		exit = &Exit{raypb.WorkerExitType_SYSTEM_ERROR, "the worker was returned as unusable: " + request.DisconnectWorkerErrorDetail}
+		exit = &Exit{Type: raypb.WorkerExitType_SYSTEM_ERROR, Detail: "the worker was returned as unusable: " + request.DisconnectWorkerErrorDetail, Return: request}
 	}
 	s.mu.Lock()
 	defer s.settle()

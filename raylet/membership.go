@@ -134,11 +134,7 @@ func (n *Node) hear(message []byte, heard int64) int64 {
 	case pubLivenessField:
 		n.hearOfNode(inner.bytes)
 	case pubWorkerField:
-		n.mu.Lock()
-		if len(n.leases) > 0 {
-			n.books.EndOwner(id.Worker(bytesField(inner.bytes, deltaWorkerField)))
-		}
-		n.settle()
+		n.hearOfDeath(id.Worker(bytesField(inner.bytes, deltaWorkerField)))
 	case pubJobField:
 		if job := new(raypb.JobTableData); job.UnmarshalVT(inner.bytes) == nil {
 			n.hearOfJob(job)

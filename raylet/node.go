@@ -133,7 +133,7 @@ func (n *Node) end(cause error) {
 	}
 	n.cancel(cause)
 	for _, l := range n.workers {
-		n.dismiss(l, &Exit{raypb.WorkerExitType_SYSTEM_ERROR, cause.Error()})
+		n.dismiss(l, &Exit{Type: raypb.WorkerExitType_SYSTEM_ERROR, Detail: cause.Error()})
 	}
 	n.mu.Unlock()
 	n.hangUp()
@@ -193,4 +193,14 @@ func (n *Node) addressOf(worker id.Worker) *raypb.Address {
 		NodeId: []byte(n.id), WorkerId: []byte(worker),
 		IpAddress: n.address.Addr().String(), Port: int32(n.address.Port()),
 	}
+}
+
+// IdleFor returns how long the node has held nothing; zero while it is busy.
+func (n *Node) IdleFor() time.Duration {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	if n.idleSince.IsZero() {
+		return 0
+	}
+	return time.Since(n.idleSince)
 }

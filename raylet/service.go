@@ -58,7 +58,11 @@ func (s *service) PrepareBundleResources(_ context.Context, request *raypb.Prepa
 func (s *service) CommitBundleResources(_ context.Context, request *raypb.CommitBundleResourcesRequest) (*raypb.CommitBundleResourcesReply, error) {
 	s.mu.Lock()
 	defer s.settle()
-	s.books.Commit(bundleIDs(request.BundleSpecs)...)
+	bundles := bundleIDs(request.BundleSpecs)
+	s.books.Commit(bundles...)
+	if committed := s.fleet.config.Committed; committed != nil {
+		committed(s.Node, bundles)
+	}
 	return &raypb.CommitBundleResourcesReply{}, nil
 }
 

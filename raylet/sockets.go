@@ -5,6 +5,7 @@ import (
 	"net"
 	"net/netip"
 	"sync"
+	"syscall"
 
 	"google.golang.org/grpc"
 )
@@ -87,4 +88,11 @@ func (s *server) listen(n *Node) (stop func(), err error) {
 	binary.BigEndian.PutUint32(host[:], firstSharedAddress+uint32(n.ordinal))
 	n.address = netip.AddrPortFrom(netip.AddrFrom4(host), s.shared.port)
 	return func() {}, nil
+}
+
+// NeedsSharedSockets reports whether a fleet would run out of open files.
+func NeedsSharedSockets(nodes int) bool {
+	const perNode, others = 3, 512
+	var limit syscall.Rlimit
+	return syscall.Getrlimit(syscall.RLIMIT_NOFILE, &limit) == nil && uint64(perNode*nodes+others) > limit.Cur
 }

@@ -14,7 +14,7 @@ import (
 // Workers is where the workers for granted leases come from.
 type Workers interface {
 	// Start returns a worker for a lease whose resources the node has set aside.
-	// It may block; ctx ends with the node.
+	// It may block; ctx ends with the lease.
 	Start(ctx context.Context, node *Node, lease *raypb.LeaseSpec) (Worker, error)
 }
 
@@ -23,7 +23,7 @@ type Workers interface {
 type Worker interface {
 	Address() *raypb.Address
 	PID() uint32
-	// End is called once. With a nil exit the worker was handed back unharmed.
+	// End is called once. With a nil exit the worker was handed back, or is dead.
 	// Otherwise it must die, and see to it that the GCS is told.
 	End(exit *Exit)
 }
@@ -32,6 +32,9 @@ type Worker interface {
 type Exit struct {
 	Type   raypb.WorkerExitType
 	Detail string
+	// Kill and Return are the call, if any, that asks for the death.
+	Kill   *raypb.KillLocalActorRequest
+	Return *raypb.ReturnWorkerLeaseRequest
 }
 
 // pretendWorkers answer on their node's port, and finish every task at once.
@@ -75,8 +78,31 @@ func (n *Node) Crash(worker id.Worker) error {
 	if l == nil {
 		return fmt.Errorf("node %q has no worker %s", n.name, worker)
 	}
-	n.release(l, &Exit{raypb.WorkerExitType_SYSTEM_ERROR, "the worker crashed"})
+	n.release(l, &Exit{Type: raypb.WorkerExitType_SYSTEM_ERROR, Detail: "the worker crashed"})
 	return nil
+}
+
+// SetBlocked says whether a worker waits for a result, and so lends its CPUs.
+func (n *Node) SetBlocked(worker id.Worker, blocked bool) {
+	n.mu.Lock()
+	defer n.settle()
+	if l := n.workers[worker]; l != nil && blocked {
+		n.books.Block(l.ID)
+	} else if l != nil {
+		n.books.Unblock(l.ID)
+	}
+}
+
+// hearOfDeath ends what a dead worker held and what it owned.
+func (n *Node) hearOfDeath(worker id.Worker) {
+	n.mu.Lock()
+	defer n.settle()
+	if l := n.workers[worker]; l != nil {
+		n.release(l, nil)
+	}
+	if len(n.leases) > 0 {
+		n.books.EndOwner(worker)
+	}
 }
 
 func (s *service) PushTask(_ context.Context, request *raypb.PushTaskRequest) (*raypb.PushTaskReply, error) {
@@ -101,7 +127,7 @@ func (s *service) KillLocalActor(_ context.Context, request *raypb.KillLocalActo
 	case l.Actor != id.Actor(request.IntendedActorId) || !s.books.Constructed(l.ID):
 		return nil, invalid(errors.New("the worker is not the intended actor"))
 	default:
-		s.release(l, &Exit{raypb.WorkerExitType_INTENDED_SYSTEM_EXIT, "its actor was killed"})
+		s.release(l, &Exit{Type: raypb.WorkerExitType_INTENDED_SYSTEM_EXIT, Detail: "its actor was killed", Kill: request})
 	}
 	return &raypb.KillLocalActorReply{}, nil
 }

@@ -7,7 +7,6 @@ import (
 	"os/exec"
 	"path/filepath"
 	"runtime"
-	"syscall"
 	"time"
 
 	"github.com/prometheus/procfs"
@@ -108,11 +107,4 @@ func (s *instance) peakMemory() (sum float64) {
 		}
 	}
 	return sum
-}
-
-// needsSharedSockets reports whether a fleet would run out of open files.
-func needsSharedSockets(nodes int) bool {
-	const perNode, others = 3, 512
-	var limit syscall.Rlimit
-	return syscall.Getrlimit(syscall.RLIMIT_NOFILE, &limit) == nil && uint64(perNode*nodes+others) > limit.Cur
 }

@@ -108,7 +108,7 @@ func (t *trial) connect(ctx context.Context) (err error) {
 	if slices.ContainsFunc(nodes, func(n *raypb.GcsNodeInfo) bool { return n.State == raypb.GcsNodeInfo_ALIVE }) {
 		return errors.New("the GCS has living nodes, on which the load would land; use one that has none")
 	}
-	t.result.SharedSockets = needsSharedSockets(t.Nodes)
+	t.result.SharedSockets = raylet.NeedsSharedSockets(t.Nodes)
 	t.fleet, err = raylet.Start(ctx, raylet.Config{
 		Addresses: t.server.addresses, Security: t.plan.Security, Readers: t.Readers, ShareSockets: t.result.SharedSockets,
 	})

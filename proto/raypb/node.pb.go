@@ -261,6 +261,7 @@ type GcsNodeInfo struct {
 	ObjectManagerPort   int32                    `protobuf:"varint,6,opt,name=object_manager_port,json=objectManagerPort,proto3" json:"object_manager_port,omitempty"`
 	State               GcsNodeInfo_GcsNodeState `protobuf:"varint,7,opt,name=state,proto3,enum=ray.rpc.GcsNodeInfo_GcsNodeState" json:"state,omitempty"`
 	NodeManagerHostname string                   `protobuf:"bytes,8,opt,name=node_manager_hostname,json=nodeManagerHostname,proto3" json:"node_manager_hostname,omitempty"`
+	MetricsExportPort   int32                    `protobuf:"varint,9,opt,name=metrics_export_port,json=metricsExportPort,proto3" json:"metrics_export_port,omitempty"`
 	ResourcesTotal      map[string]float64       `protobuf:"bytes,11,rep,name=resources_total,json=resourcesTotal,proto3" json:"resources_total,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"fixed64,2,opt,name=value"`
 	NodeName            string                   `protobuf:"bytes,12,opt,name=node_name,json=nodeName,proto3" json:"node_name,omitempty"`
 	InstanceId          string                   `protobuf:"bytes,13,opt,name=instance_id,json=instanceId,proto3" json:"instance_id,omitempty"`
@@ -346,6 +347,13 @@ func (x *GcsNodeInfo) GetNodeManagerHostname() string {
 		return x.NodeManagerHostname
 	}
 	return ""
+}
+
+func (x *GcsNodeInfo) GetMetricsExportPort() int32 {
+	if x != nil {
+		return x.MetricsExportPort
+	}
+	return 0
 }
 
 func (x *GcsNodeInfo) GetResourcesTotal() map[string]float64 {
@@ -1366,14 +1374,15 @@ const file_raypb_node_proto_rawDesc = "" +
 	"\n" +
 	"cluster_id\x18\x02 \x01(\fR\tclusterId\"H\n" +
 	"\x13RegisterNodeRequest\x121\n" +
-	"\tnode_info\x18\x01 \x01(\v2\x14.ray.rpc.GcsNodeInfoR\bnodeInfo\"\xbe\a\n" +
+	"\tnode_info\x18\x01 \x01(\v2\x14.ray.rpc.GcsNodeInfoR\bnodeInfo\"\xee\a\n" +
 	"\vGcsNodeInfo\x12\x17\n" +
 	"\anode_id\x18\x01 \x01(\fR\x06nodeId\x120\n" +
 	"\x14node_manager_address\x18\x02 \x01(\tR\x12nodeManagerAddress\x12*\n" +
 	"\x11node_manager_port\x18\x05 \x01(\x05R\x0fnodeManagerPort\x12.\n" +
 	"\x13object_manager_port\x18\x06 \x01(\x05R\x11objectManagerPort\x127\n" +
 	"\x05state\x18\a \x01(\x0e2!.ray.rpc.GcsNodeInfo.GcsNodeStateR\x05state\x122\n" +
-	"\x15node_manager_hostname\x18\b \x01(\tR\x13nodeManagerHostname\x12Q\n" +
+	"\x15node_manager_hostname\x18\b \x01(\tR\x13nodeManagerHostname\x12.\n" +
+	"\x13metrics_export_port\x18\t \x01(\x05R\x11metricsExportPort\x12Q\n" +
 	"\x0fresources_total\x18\v \x03(\v2(.ray.rpc.GcsNodeInfo.ResourcesTotalEntryR\x0eresourcesTotal\x12\x1b\n" +
 	"\tnode_name\x18\f \x01(\tR\bnodeName\x12\x1f\n" +
 	"\vinstance_id\x18\r \x01(\tR\n" +

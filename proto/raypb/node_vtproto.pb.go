@@ -293,6 +293,11 @@ func (m *GcsNodeInfo) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 			dAtA[i] = 0x5a
 		}
 	}
+	if m.MetricsExportPort != 0 {
+		i = protohelpers.EncodeVarint(dAtA, i, uint64(m.MetricsExportPort))
+		i--
+		dAtA[i] = 0x48
+	}
 	if len(m.NodeManagerHostname) > 0 {
 		i -= len(m.NodeManagerHostname)
 		copy(dAtA[i:], m.NodeManagerHostname)
@@ -1274,6 +1279,9 @@ func (m *GcsNodeInfo) SizeVT() (n int) {
 	if l > 0 {
 		n += 1 + l + protohelpers.SizeOfVarint(uint64(l))
 	}
+	if m.MetricsExportPort != 0 {
+		n += 1 + protohelpers.SizeOfVarint(uint64(m.MetricsExportPort))
+	}
 	if len(m.ResourcesTotal) > 0 {
 		for k, v := range m.ResourcesTotal {
 			_ = k
@@ -2112,6 +2120,25 @@ func (m *GcsNodeInfo) UnmarshalVT(dAtA []byte) error {
 			}
 			m.NodeManagerHostname = string(dAtA[iNdEx:postIndex])
 			iNdEx = postIndex
+		case 9:
+			if wireType != 0 {
+				return fmt.Errorf("proto: wrong wireType = %d for field MetricsExportPort", wireType)
+			}
+			m.MetricsExportPort = 0
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return protohelpers.ErrIntOverflow
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				m.MetricsExportPort |= int32(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
 		case 11:
 			if wireType != 2 {
 				return fmt.Errorf("proto: wrong wireType = %d for field ResourcesTotal", wireType)

@@ -12,6 +12,7 @@ type part struct {
 	pool   *resources.Pool
 	bundle *bundle // nil for the node
 	grant  resources.Grant
+	lent   resources.Vector // see [Books.Block]
 }
 
 var markerShare = resources.Vector{{Name: wire.Marker, Quantity: wire.MarkerShare}}
@@ -81,7 +82,7 @@ func (b *Books) take(r resources.Request) ([]part, bool) {
 			return nil, false
 		}
 		grant, _ := open[at].pool.Take(resources.Vector{amount})
-		parts = append(parts, part{open[at].pool, open[at], grant})
+		parts = append(parts, part{pool: open[at].pool, bundle: open[at], grant: grant})
 	}
 	return parts, true
 }
