@@ -66,7 +66,7 @@ func (a *Analysis) findRestarted() map[*scheduler.Work]bool {
 }
 
 func (a *Analysis) anyNodeComputes() bool {
-	return slices.ContainsFunc(a.Nodes, func(n *scheduler.NodeState) bool { return computes(n.Total) })
+	return slices.ContainsFunc(a.Nodes, func(n *scheduler.NodeState) bool { return !n.Draining && computes(n.Total) })
 }
 
 func computes(total resources.Vector) bool {
@@ -106,7 +106,7 @@ type class struct {
 }
 
 func (c *class) placedOnce() bool {
-	return c.restarting || c.group != nil && !(c.group.Ready.IsZero() && c.group.Damaged.IsZero())
+	return c.restarting || c.group != nil && !cmp.Or(c.group.Ready, c.group.Damaged).IsZero()
 }
 
 func (a *Analysis) newClass(key classKey, w scheduler.Waiter) class {

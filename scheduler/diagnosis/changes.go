@@ -109,7 +109,7 @@ func (e *explainer) suggestJoining(holders []Holder) {
 		}
 		brief := "run it inside the group"
 		if len(holders) > 1 {
-			brief = "run it inside " + g.Work.String()
+			brief = "run it inside " + title(g.Work)
 		}
 		text := fmt.Sprintf("run it inside %s: scheduling_strategy=PlacementGroupSchedulingStrategy(group)", g.Work)
 		e.suggest(Change{Brief: brief, Text: text, Request: &inside})

@@ -61,7 +61,7 @@ var situations = []struct {
 	{"a finished job has left a group behind", blocked, diagnosis.LeftoverGroup, func(w *world) {
 		w.nodes("a", 1, "CPU=8 GPU=2")
 		w.group("old-run", bundles(pack, "GPU=1", "GPU=1"), func(g *scheduler.Group) { g.Detached = true })
-		w.FinishJob(job1)
+		must(job1, w.FinishJob(job1))
 		w.job = job2
 		w.task("x", ask("CPU=1 GPU=1"))
 	}},

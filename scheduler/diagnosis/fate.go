@@ -2,8 +2,10 @@ package diagnosis
 
 import (
 	"fmt"
+	"slices"
 	"time"
 
+	"github.com/raysched/raysched/resources"
 	"github.com/raysched/raysched/scheduler"
 	"github.com/raysched/raysched/scheduler/placer"
 )
@@ -84,22 +86,28 @@ func (a *Analysis) fateOf(c *class, r ruling) fate {
 	return f
 }
 
-// lostNodeFor returns the last to be lost of the nodes with which a query would fit.
-func (a *Analysis) lostNodeFor(c *class, q *query) (last *scheduler.LostNode) {
-	p := a.prospects.get()
-	if len(p.lost) == 0 || c.Request.Group != "" {
+// lostNodeFor returns nil unless a query may fit with the nodes that were lost, and then
+// the last to be lost of those that could take a part of it.
+func (a *Analysis) lostNodeFor(c *class, q *query) *scheduler.LostNode {
+	lost := a.prospects.get().lost
+	if len(lost) == 0 || c.Request.Group != "" {
 		return nil
 	}
-	assignments, outcome := a.foresee(c, q, mended)
-	if outcome == placer.GaveUp {
-		return &scheduler.LostNode{At: a.Now} // which node is not known
+	if _, outcome := a.foresee(c, q, mended); outcome == placer.Impossible {
+		return nil
 	}
-	for _, assigned := range assignments {
-		if lost, is := p.lost[assigned.Node]; is && (last == nil || lost.At.After(last.At)) {
-			last = &lost
+	parts := q.parts()
+	for _, where := range q.one.Fallbacks {
+		parts = append(parts, part{Bundle: resources.Bundle{Resources: q.one.Need(), Where: where}})
+	}
+	for i, n := range slices.Backward(lost) {
+		for _, p := range parts {
+			if _, short := lacks(n.Total, p.Resources); !short && p.Where.Admits(n.Total, n.Labels) {
+				return &lost[i]
+			}
 		}
 	}
-	return last
+	return nil
 }
 
 // tell puts the fate of work that has waited since then into words.
@@ -114,8 +122,6 @@ func (f fate) tell(now, since time.Time) string {
 		return "It is not failed while the cluster has no workers."
 	case f.rule == exitIsOff:
 		return "It waits until such a node joins."
-	case f.lost != nil && f.lost.ID == "":
-		return "It is not failed while nodes that were lost may be replaced."
 	case f.lost != nil:
 		return fmt.Sprintf("It would fit with node %s, which may yet be replaced; if not, it fails in %s.", f.lost.Title(), Span(left))
 	case f.rule == beyondTypes:

@@ -136,7 +136,7 @@ func (e *explainer) inside() {
 	best, bundle := e.bestBerth(g, e.Namespace, e.Request)
 	place := fmt.Sprintf("bundle %d of %s", bundle, g.Work)
 	if e.Request.Bundle == resources.AnyBundle {
-		place = "a bundle of " + g.Work.String()
+		place = "a bundle of " + title(g.Work)
 	}
 	e.d.Asks += " in " + place
 	need := amounts(e.Request.Need())

@@ -54,7 +54,7 @@ func (e *explainer) underWay() {
 	case Arguments:
 		e.say(Arguments, "%s is waiting for the objects passed to its constructor; it asks for a node once they are ready", e.subject())
 	case WorkerStarting:
-		at := slices.IndexFunc(e.Leases, func(l *scheduler.Lease) bool { return l.Work == e.class.Work })
+		at := slices.IndexFunc(e.Leases, func(l *scheduler.Lease) bool { return l.Work == e.Work })
 		e.say(WorkerStarting, "%s has room on node %s, which has been starting its worker for %s; "+
 			"installing a runtime_env or fetching large arguments can take that long",
 			e.subject(), e.nodeTitle(e.Leases[at].Node), Span(e.Now.Sub(e.since)))

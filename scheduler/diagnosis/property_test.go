@@ -2,12 +2,16 @@ package diagnosis_test
 
 import (
 	"fmt"
+	"reflect"
 	"slices"
+	"strings"
 	"testing"
+	"time"
 
 	"pgregory.net/rapid"
 
 	"github.com/raysched/raysched/resources"
+	"github.com/raysched/raysched/resources/id"
 	"github.com/raysched/raysched/scheduler"
 	"github.com/raysched/raysched/scheduler/diagnosis"
 )
@@ -146,4 +150,72 @@ func (h history) check(t *rapid.T) {
 			t.Fatalf("%q did not help: %s", change.Text, d.Message())
 		}
 	}
+}
+
+// TestNodeTypesCountAsNodes checks verdicts against the cluster at its largest.
+func TestNodeTypesCountAsNodes(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		h := drawHistory(t)
+		spare := nodeType("spare", rapid.IntRange(1, 3).Draw(t, "most"), oneOf(t, "type", "CPU=6 GPU=2 | pool=batch zone=a", "CPU=3", "GPU=1"))
+		spare.Complete = rapid.Bool().Draw(t, "complete")
+		for _, x := range h.others {
+			w, largest := h.empty(), h.empty()
+			w.known.Cluster.Types = []resources.NodeType{spare}
+			if w.runs(x.to(w, "x")) {
+				continue
+			}
+			launched := spare
+			launched.Count = spare.Max
+			largest.launch(launched)
+			if d, runs := w.why("x"), largest.runs(x.to(largest, "x")); runs != (d.Verdict == waiting) {
+				t.Fatalf("%s, but runs on the largest cluster: %t\n%s", d.Verdict, runs, d.Message())
+			}
+		}
+	})
+}
+
+// TestAnyClusterIsExplained covers what the properties above leave out: work in groups,
+// pins, fallbacks, lost and draining nodes, and holds.
+func TestAnyClusterIsExplained(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		h := drawHistory(t)
+		w := h.empty()
+		if rapid.Bool().Draw(t, "declared") {
+			w.declare(false, nodeType("bare", 2, oneOf(t, "type", "", "CPU=4")))
+		}
+		var groups []*scheduler.Work
+		for _, s := range h.others {
+			node := fmt.Sprintf("n%d-0", rapid.IntRange(0, len(h.nodes)-1).Draw(t, "node"))
+			switch rapid.IntRange(0, 11).Draw(t, "twist") {
+			case 0:
+				w.kill(node)
+			case 1:
+				w.DrainNode(nodeID(node), false)
+			case 2:
+				s.request.Affinity = resources.Affinity{Node: nodeID(node), Soft: rapid.Bool().Draw(t, "soft")}
+			case 3:
+				s.request.Fallbacks = []resources.Where{ask(drawAsk(t)).Where}
+			case 4:
+				w.pass(scheduler.HoldAfter)
+			case 5, 6, 7:
+				if len(groups) > 0 {
+					s.request.Group, s.request.Bundle = id.Group(oneOf(t, "group", groups...).ID), oneOf(t, "bundle", resources.AnyBundle, 0)
+				}
+			}
+			if work := s.to(w, fmt.Sprint("work-", w.made)); s.kind == scheduler.GroupKind {
+				groups = append(groups, work)
+			}
+		}
+		analysis := diagnosis.New(w.facts())
+		summary := analysis.Summary(len(h.others))
+		for _, d := range summary.Diagnoses {
+			if d.Reason == "" || !strings.HasPrefix(d.Cause, d.Work.String()) || strings.Contains(d.Message(), "%!") {
+				t.Fatalf("%s (%s): %s", d.Verdict, d.Reason, d.Message())
+			}
+		}
+		if again := analysis.Summary(len(h.others)); summary.Omitted > 0 || !reflect.DeepEqual(summary, again) {
+			t.Fatalf("explaining has changed the facts, or left work out:\n%v\n%v", summary, again)
+		}
+		w.pass(time.Hour)
+	})
 }

@@ -33,8 +33,8 @@ type prospects struct {
 	live   []*scheduler.NodeState
 	// kinds are the indices of live nodes that differ only in their names.
 	kinds [][]int
-	// lost are the stand-ins for nodes that were lost or are draining.
-	lost   map[*placer.Node]scheduler.LostNode
+	// lost are the nodes that were lost of late, oldest first, and then those that drain.
+	lost   []scheduler.LostNode
 	spare  []spare
 	typeOf map[*placer.Node]*spare
 	// liveDepth and spareDepth are how many nodes of each kind and type are on the board.
@@ -45,10 +45,11 @@ func (a *Analysis) newProspects() *prospects {
 	p := &prospects{
 		board: &board{policy.NewBoard(a.Policy), make([]*placer.Node, len(a.Nodes))},
 		live:  a.Nodes, kinds: kindsOf(a.Nodes), spare: a.spareNodes(),
-		lost: map[*placer.Node]scheduler.LostNode{}, typeOf: map[*placer.Node]*spare{},
+		typeOf: map[*placer.Node]*spare{},
 	}
 	standIn := func(lost scheduler.LostNode) {
-		p.lost[p.suppose(mended, "lost "+lost.ID, lost.Total, lost.Labels)] = lost
+		p.lost = append(p.lost, lost)
+		p.suppose(mended, "lost "+lost.ID, lost.Total, lost.Labels)
 	}
 	for _, lost := range a.Lost {
 		if a.Now.Sub(lost.At) < scheduler.LostNodeMemory {

@@ -147,14 +147,14 @@ func (q *query) edited(edit func(*resources.Bundle)) *query {
 // String returns the whole request in words.
 func (q *query) String() string {
 	if !q.isGroup() {
-		text := describe(q.one.Need(), q.one.Where)
+		clauses := []string{describe(q.one.Need(), q.one.Where)}
 		for _, fallback := range q.one.Fallbacks {
-			text += fmt.Sprintf(", or else with {%s}", fallback)
+			clauses = append(clauses, fmt.Sprintf("or else with {%s}", fallback))
 		}
 		if node := q.one.Affinity.Node; node != "" {
-			text += ", aimed at node " + id.Short(node)
+			clauses = append(clauses, "aimed at node "+id.Short(node))
 		}
-		return text
+		return strings.Join(clauses, ", ")
 	}
 	return fmt.Sprintf("%s, %s", bundleList(q.group.Bundles), q.group.Strategy)
 }

@@ -105,6 +105,9 @@ func TestEarlyExit(t *testing.T) {
 		{"a lost node would complete a group", scheduler.LostNodeMemory, "", steps{
 			earlyExit, func(w *world) { w.nodes("gpu", 2, "GPU=1") }, killGPUNode, group(pack, 2, "GPU=1"),
 		}},
+		{"a draining node would fit", scheduler.LostNodeMemory, "", steps{
+			earlyExit, addGPUNode, func(w *world) { w.DrainNode(nodeID("gpu-0"), true) }, needsGPU, after(time.Hour), killGPUNode,
+		}},
 		{"a lost node would not fit", 0, "", steps{earlyExit, addGPUNode, killGPUNode, task("GPU=2")}},
 	} {
 		t.Run(c.name, func(t *testing.T) {

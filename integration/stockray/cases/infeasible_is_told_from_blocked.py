@@ -25,7 +25,9 @@ def case() -> str:
     queued_ready = queued.ready()
 
     export = h.where.options(num_gpus=8, name="export")
-    h.expect_error(export.remote, "an 8-GPU task", "task export needs .*no node has more than 4 GPU")
+    h.expect_error(
+        export.remote, "an 8-GPU task", "task export needs .*no node has more than 4 GPU"
+    )
     too_big = placement_group([{"GPU": 1}] * 6, name="too-big")
     h.expect_error(too_big.ready, "a 6-GPU group", "group too-big needs .*2 short")
     h.expect(not too_big.wait(h.CASE_WITHIN), "a failed group is ready")
@@ -36,7 +38,9 @@ def case() -> str:
     for ref in (evaluate, queued_ready):
         h.expect(h.outcome(lambda: ref, 0.1).kind == "waiting", "blocked work was failed")
     output = h.driver_output()
-    h.expect(not re.search(r"(Infeasible|Failed): .*(evaluate|next-trial)", output), "a false alarm")
+    h.expect(
+        not re.search(r"(Infeasible|Failed): .*(evaluate|next-trial)", output), "a false alarm"
+    )
     h.expect(not re.search(r"(Blocked|Waiting): task pg.ready", output), "ready() is reported")
     with open("plane.log") as log:
         h.expect(re.search("failed infeasible work.*task export", log.read()), "nothing is logged")
