@@ -20,10 +20,6 @@ start_monitor, start_api_server = Node.start_monitor, Node.start_api_server
 start_ray_process = services.start_ray_process
 
 
-def session(key: bytes) -> str:
-    return str(gcs.internal_kv_get(key, b"session").decode())
-
-
 def join_gcs(node: Any) -> None:
     node._gcs_address, node._gcs_client, node.cluster_id = address, gcs, gcs.cluster_id
     _initialize_internal_kv(gcs)
@@ -51,13 +47,13 @@ def start_process(command: list[str], process_type: str, *more: Any, **options: 
     return start_ray_process(command, process_type, *more, **options)
 
 
-Node.check_persisted_session_name = lambda node: session(b"session_name")
+Node.check_persisted_session_name = lambda node: gcs.internal_kv_get(b"session_name", b"session")
 Node.start_gcs_server = join_gcs
 Node._write_cluster_info_to_kv = lambda node: None
 Node.start_monitor, Node.start_api_server = start_autoscaler, start_dashboard
 services.start_ray_process = start_process
 
-temp_dir = session(b"temp_dir")
+temp_dir = gcs.internal_kv_get(b"temp_dir", b"session").decode()
 defaults = ["--num-cpus=0", "--num-gpus=0", "--include-dashboard=true"]
 fixed = ["--head", "--block", "--port=0", "--disable-usage-stats", f"--temp-dir={temp_dir}"]
 sys.argv = ["ray", "start", *defaults, *flags, *fixed]

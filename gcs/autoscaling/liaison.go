@@ -27,14 +27,16 @@ type round struct {
 	now    time.Time
 	marks  marks
 	orders []order
+	// ordered are the needs that the orders are for.
+	ordered []*need
 	// passed says that the user's request_resources took the orders' place.
 	passed bool
 	// fresh says that no node was on its way, which could have met an order.
 	fresh bool
 	// sent has the requests that stood for each need, and withheld the needs that
 	// no node can be had for.
-	sent             map[*need][]*autoscalerpb.ResourceRequest
-	withheld, bought []*need
+	sent     map[*need][]*autoscalerpb.ResourceRequest
+	withheld []*need
 }
 
 // NewLiaison returns one that has heard no report.
@@ -63,7 +65,7 @@ func (l *Liaison) Brief(state *autoscalerpb.ClusterResourceState, d Demand, clus
 	// launched stays launched, so the orders and the user's can take turns.
 	shared := len(bought.orders) > 0 && len(state.ClusterResourceConstraints) > 0
 	l.round = round{
-		now: d.Now, marks: layout.marks, orders: bought.orders, passed: shared && !l.round.passed,
+		now: d.Now, marks: layout.marks, orders: bought.orders, ordered: bought.ordered, passed: shared && !l.round.passed,
 		fresh: l.allHaveJoined(layout.marks), sent: map[*need][]*autoscalerpb.ResourceRequest{},
 	}
 	l.round.describe(state, d, pieces, bought.served)
@@ -107,9 +109,6 @@ func coming(report *autoscalerpb.AutoscalingState) map[string]int {
 func (r *round) describe(state *autoscalerpb.ClusterResourceState, d Demand, pieces map[*need][]piece, served map[*need]bool) {
 	for _, n := range d.needs {
 		isServed, wished := served[n]
-		if isServed {
-			r.bought = append(r.bought, n)
-		}
 		switch {
 		case !isServed && (wished || pieces[n] == nil):
 			r.withheld = append(r.withheld, n)
@@ -135,7 +134,7 @@ func (r *round) describe(state *autoscalerpb.ClusterResourceState, d Demand, pie
 // Advice is for a job whose work might get more nodes if their types were known.
 const Advice = "work that must stay off GPU nodes waits for room, and no further node is asked for: " +
 	"at its type's maximum, the autoscaler would launch a GPU node instead. " +
-	"Give raysched the cluster's config with --cluster, and it asks for as many as the config allows."
+	"Give raysched the cluster's config (`serve --cluster`, or `run --node-types`), and it asks for as many as the config allows."
 
 func (l *Liaison) toAdvise(state *autoscalerpb.ClusterResourceState, d Demand, stinted []*need) (jobs []id.Job) {
 	// A head node with no autoscaling config has a monitor too, but no typed workers.

@@ -32,6 +32,8 @@ func newOrder(subject string, up int, p piece) order {
 type purchase struct {
 	scaling.Plan
 	orders []order
+	// ordered are the needs that the orders are for.
+	ordered []*need
 	// served says, of each wish, whether it has room if the orders are met.
 	served map[*need]bool
 	// stinted are the needs for which more nodes might be had if the types were known.
@@ -65,12 +67,20 @@ func (l *Liaison) buyByType(s *scheduler.Snapshot, wishes []wish, cluster resour
 			p.orders = append(p.orders, newOrder(t.Name, t.Up, node))
 		}
 	}
+	for _, w := range wishes {
+		if p.served[w.need] {
+			p.ordered = append(p.ordered, w.need)
+		}
+	}
 	return p
 }
 
+// declared selects a type by its labels, but for the one that only its nodes have.
 func declared(labels resources.Labels) (selector resources.Selector) {
 	for _, key := range slices.Sorted(maps.Keys(labels)) {
-		selector = append(selector, resources.Constraint{Key: key, Values: []string{labels[key]}})
+		if key != resources.LabelNodeGroup {
+			selector = append(selector, resources.Constraint{Key: key, Values: []string{labels[key]}})
+		}
 	}
 	return selector
 }
@@ -102,7 +112,7 @@ func (l *Liaison) buyBlindly(s *scheduler.Snapshot, wishes []wish) purchase {
 		}
 	}
 	if chosen != nil {
-		p.served[chosen] = true
+		p.served[chosen], p.ordered = true, []*need{chosen}
 	}
 	return p
 }

@@ -29,7 +29,7 @@ func (l *Liaison) Hear(report *autoscalerpb.AutoscalingState) *autoscalerpb.Auto
 	}
 	refused := slices.Concat(r.withheld, r.refusedIn(heard))
 	if slices.ContainsFunc(r.orders, func(o order) bool { return !l.lessons.refusedAt(o.subject).IsZero() }) {
-		refused = append(refused, r.bought...)
+		refused = append(refused, r.ordered...)
 	}
 	heard.InfeasibleResourceRequests, heard.InfeasibleGangResourceRequests = nil, nil
 	for _, n := range refused {

@@ -40,7 +40,7 @@ func plan(s *scheduler.Snapshot, wishes []wish, offer scaling.Cluster) purchase 
 	for i, w := range wishes {
 		demands[i] = w.demand(s.Policy)
 	}
-	p := purchase{Plan: offer.Plan(boardOf(s), demands), served: map[*need]bool{}}
+	p := purchase{Plan: offer.Plan(Board(s), demands), served: map[*need]bool{}}
 	for i, w := range wishes {
 		p.served[w.need] = p.Met[i]
 	}
@@ -64,8 +64,8 @@ func (w wish) demand(config policy.Config) scaling.Demand {
 	return scaling.Demand{Count: 1, Group: g}
 }
 
-// boardOf returns the live cluster, with the room that waiting groups hold as free.
-func boardOf(s *scheduler.Snapshot) *policy.Board {
+// Board returns the live cluster, with the room that waiting groups hold as free.
+func Board(s *scheduler.Snapshot) *policy.Board {
 	board := policy.NewBoard(s.Policy)
 	for _, n := range s.Nodes {
 		node := &placer.Node{ID: n.ID, Total: n.Total, Labels: n.Labels, Free: n.Free.Clone()}
