@@ -16,6 +16,7 @@ type Option func(*settings)
 type settings struct {
 	daemon   gcs.Config
 	fleet    raylet.Config
+	replicas int
 	patience time.Duration
 }
 
@@ -28,6 +29,7 @@ func defaults() settings {
 			Health:    outbound.Health{Period: 50 * time.Millisecond, Timeout: 10 * time.Second, Failures: 3},
 		},
 		fleet:    raylet.Config{SyncRetry: 20 * time.Millisecond},
+		replicas: 1,
 		patience: time.Minute,
 	}
 }
@@ -40,6 +42,11 @@ func Nodes(name string, count int, each Amounts) Option {
 // NodeTypes starts Count nodes of each type, such as those of a cluster file.
 func NodeTypes(types ...resources.NodeType) Option {
 	return func(s *settings) { s.fleet.Types = append(s.fleet.Types, types...) }
+}
+
+// Replicas starts that many daemons in place of one.
+func Replicas(count int) Option {
+	return func(s *settings) { s.replicas = count }
 }
 
 // Daemon adjusts the daemon's settings, other than its address and directory.

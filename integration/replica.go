@@ -1,7 +1,10 @@
 package integration
 
 import (
+	"net"
 	"path/filepath"
+	"slices"
+	"strconv"
 
 	"github.com/raysched/raysched/gcs"
 )
@@ -16,13 +19,29 @@ type Replica struct {
 
 func (c *Cluster) startReplicas(dir string) {
 	c.t.Helper()
-	r := &Replica{cluster: c, config: c.settings.daemon}
-	r.config.Listen, r.config.DataDir = "127.0.0.1:0", filepath.Join(dir, "replica-0")
-	r.config.Session.TempDir = filepath.Join(dir, "ray")
-	c.t.Cleanup(r.Stop)
-	r.Start()
-	r.config.Listen = r.daemon.Address()
-	c.replicas = append(c.replicas, r)
+	// Each replica must know the others' addresses, so the ports are taken first.
+	for i := range c.settings.replicas {
+		listener, err := net.Listen("tcp", "127.0.0.1:0")
+		c.must(err, "taking a port")
+		r := &Replica{cluster: c, config: c.settings.daemon}
+		r.config.Listener, r.config.Listen = listener, listener.Addr().String()
+		r.config.DataDir, r.config.Session.TempDir = filepath.Join(dir, "replica-"+strconv.Itoa(i)), filepath.Join(dir, "ray")
+		c.replicas = append(c.replicas, r)
+		c.t.Cleanup(func() { r.Stop(); _ = listener.Close() }) // closed already, unless the start failed
+	}
+	for _, r := range c.replicas {
+		if len(c.replicas) > 1 {
+			r.config.Peers = c.Addresses()
+		}
+		r.Start()
+		r.config.Listener = nil
+	}
+}
+
+// Leader waits for a replica to lead, and returns it.
+func (c *Cluster) Leader() *Replica {
+	c.t.Helper()
+	return c.replicas[slices.Index(c.Addresses(), c.Status().Leader)]
 }
 
 // Replicas returns the cluster's daemons, running or not.

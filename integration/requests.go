@@ -21,3 +21,13 @@ func Bundles(strategy resources.Strategy, bundles ...Amounts) resources.GroupReq
 	}
 	return request
 }
+
+// Selector returns a label selector for a request's or a bundle's Where. It takes
+// Ray's text form, raysched/ keys included, and panics if that is wrong.
+func Selector(expressions map[string]string) resources.Where {
+	where, err := resources.ParseWhere(expressions)
+	if err != nil {
+		panic(err)
+	}
+	return where
+}
