@@ -181,6 +181,18 @@ func TestVanishedBundleIsReplaced(t *testing.T) {
 	c.expectNotice("job", "whole again")
 }
 
+func TestSlowCommitIsAudited(t *testing.T) {
+	c := newCluster(t, "a CPU:1")
+	calls := catch[scheduler.BundleCall](c)
+	c.group("g", "CPU:1")
+	c.answer((*calls)[0])
+	c.wait(time.Minute)
+	inspections := catch[scheduler.Inspect](c)
+	c.answer((*calls)[1])
+	c.wait(3 * time.Second)
+	c.assert(len(*inspections) == 1, "a bundle that no view shows led to %d inspections", len(*inspections))
+}
+
 func TestStrayBundleIsSwept(t *testing.T) {
 	c := newCluster(t, "a CPU:9")
 	c.group("g", "CPU:1")

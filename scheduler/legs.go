@@ -41,6 +41,7 @@ func (s *Scheduler) BundlesAnswered(call BundleCall, answer placementgroup.Answe
 		}
 	case call.Phase == placementgroup.Committing:
 		n.refusals, stay.committed = 0, s.now
+		s.scheduleAudit(n) // a raylet answers a commit even if it has lost the bundle
 		s.queue.signal(id.Group(g.ID))
 	}
 	s.apply(g, g.reservation.Answered(call.Call, answer))
