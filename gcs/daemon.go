@@ -214,6 +214,15 @@ func (d *Daemon) Leads() bool { return d.router.current.Load().term.serving() }
 // State returns this replica's copy of the state, which on a follower may be behind.
 func (d *Daemon) State() store.View { return d.replica.Store().View() }
 
+// Facts returns all that the leader knows of the cluster. It is an error to ask a follower.
+func (d *Daemon) Facts(ctx context.Context) (diagnosis.Facts, error) {
+	t := d.router.current.Load().term
+	if !t.serving() {
+		return diagnosis.Facts{}, replica.ErrDeposed
+	}
+	return t.leader.Facts(ctx)
+}
+
 // HTTPAddress returns where HTTP is served, or "".
 func (d *Daemon) HTTPAddress() string {
 	if d.http == nil {

@@ -1,5 +1,5 @@
 // Package launch runs unmodified Ray programs on raysched: with the daemon in
-// place of gcs_server (see [Hook]), or on a synthetic cluster (see [Start]).
+// place of gcs_server (see [Hook]), or on a synthetic cluster (see [Run]).
 package launch
 
 import (
