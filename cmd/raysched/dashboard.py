@@ -18,6 +18,8 @@ address, *flags = sys.argv[1:]
 gcs = GcsClient(address=address)
 start_monitor, start_api_server = Node.start_monitor, Node.start_api_server
 start_ray_process = services.start_ray_process
+# This takes seconds, which Ray Client's server would not wait once it has started.
+modules = get_all_modules(DashboardHeadModule) + get_all_modules(SubprocessModule)
 
 
 def join_gcs(node: Any) -> None:
@@ -41,7 +43,6 @@ def start_dashboard(node: Any, *, include_dashboard: bool, raise_on_failure: boo
 def start_process(command: list[str], process_type: str, *more: Any, **options: Any) -> Any:
     """Leaves out the module that asks cloud metadata addresses, even with usage stats off."""
     if process_type == "dashboard":
-        modules = get_all_modules(DashboardHeadModule) + get_all_modules(SubprocessModule)
         names = {module.__name__ for module in modules} - {"UsageStatsHead"}
         command = [*command, "--modules-to-load=" + ",".join(sorted(names))]
     return start_ray_process(command, process_type, *more, **options)
