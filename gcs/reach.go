@@ -64,5 +64,5 @@ func (l *wideListener) Accept() (net.Conn, error) {
 // handshake under one of ours.
 func fromThisMachine(conn net.Conn) bool {
 	caller, called := conn.RemoteAddr().(*net.TCPAddr), conn.LocalAddr().(*net.TCPAddr)
-	return caller.IP.IsLoopback() || caller.IP.Equal(called.IP)
+	return caller.IP.Equal(called.IP) || caller.IP.IsLoopback() && called.IP.IsLoopback()
 }

@@ -15,6 +15,7 @@ import (
 
 	"github.com/raysched/raysched/gcs"
 	"github.com/raysched/raysched/gcs/records"
+	"github.com/raysched/raysched/gcs/release"
 	"github.com/raysched/raysched/proto/transport"
 	"github.com/raysched/raysched/resources/clusterfile"
 	"github.com/raysched/raysched/scheduler"
@@ -46,6 +47,9 @@ func newServeCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
+			if !command.Flags().Changed("listen") {
+				config.Reach = gcs.ReachMachine
+			}
 			return serve(command.Context(), config)
 		},
 	}
@@ -55,12 +59,14 @@ func newServeCommand() *cobra.Command {
 
 func newServeFlags(set *pflag.FlagSet) *serveFlags {
 	flags := &serveFlags{set: set, config: gcs.Config{Scheduler: scheduler.DefaultConfig()}}
-	set.StringVar(&flags.config.Listen, "listen", defaultAddress, "host:port for Ray and for raysched's commands")
+	set.StringVar(&flags.config.Listen, "listen", defaultAddress, "host:port for Ray and for raysched's commands; without it, this machine is served at any of its addresses")
 	set.StringVar(&flags.config.DataDir, "data-dir", "", "where the state is kept (default ~/.local/state/raysched/PORT)")
 	set.StringSliceVar(&flags.config.Peers, "peers", nil, "every replica's --listen address, this one's included; the same list on each")
 	set.StringVar(&flags.config.HTTP, "http", defaultHTTP, `host:port for /metrics, /healthz and /readyz; "" for none`)
 	set.BoolVar(&flags.config.AllowUnauthenticated, "allow-unauthenticated", false, "listen beyond loopback with neither a token nor TLS")
 	set.StringVar(&flags.config.Session.TempDir, "temp-dir", "", "where a new cluster's nodes keep logs, sockets and spilled objects (default $RAY_TMPDIR/ray or /tmp/ray)")
+	set.StringVar(&flags.config.Session.Versions.Ray, "ray-version", "", "with --python-version, what nodes and drivers must have (default: the first node's)")
+	set.StringVar(&flags.config.Session.Versions.Python, "python-version", "", "with --ray-version; all three parts, such as 3.11.9")
 	set.StringVar(&flags.gpuNodes, "gpu-nodes", "preferred", `"preferred": work that needs no accelerator uses GPU nodes last; "reserved": never`)
 	set.StringVar(&flags.cluster, "cluster", "", "a cluster file with the node types that there can be; work beyond them fails at once")
 	set.StringVar(&flags.infeasibleAfter, "infeasible-after", diagnosis.Span(diagnosis.DefaultGrace), `fail infeasible work after this long without a node joining or leaving, or "never"`)
@@ -96,6 +102,11 @@ func (f *serveFlags) resolve() (gcs.Config, error) {
 	if config.DataDir == "" {
 		if config.DataDir, err = defaultDataDir(port); err != nil {
 			return config, err
+		}
+	}
+	if versions := config.Session.Versions; versions != (release.Versions{}) {
+		if err := versions.Check(); err != nil {
+			return config, fmt.Errorf("--ray-version and --python-version: %w", err)
 		}
 	}
 	if config.Diagnosis, err = f.diagnosisSettings(); err != nil {

@@ -25,6 +25,7 @@ import (
 	"github.com/raysched/raysched/gcs/outbound"
 	"github.com/raysched/raysched/gcs/pubsub"
 	"github.com/raysched/raysched/gcs/relay"
+	"github.com/raysched/raysched/gcs/release"
 	"github.com/raysched/raysched/gcs/replica"
 	"github.com/raysched/raysched/gcs/store"
 	"github.com/raysched/raysched/gcs/taskevents"
@@ -62,6 +63,7 @@ type Leader struct {
 	Broker     *pubsub.Broker
 	Relay      *relay.Relay
 	TaskEvents *taskevents.Window
+	History    History
 
 	ctx       context.Context
 	config    Config
@@ -69,6 +71,7 @@ type Leader struct {
 	caller    *outbound.Caller
 	events    chan func()
 	hearsay   hearsay
+	alike     lookalikes
 	pinning   sync.Mutex // keeps a package from being pinned while it is deleted
 	// liveNodes and listedNodes are counts; the latter includes the recently dead.
 	liveNodes, listedNodes atomic.Int64
@@ -77,13 +80,15 @@ type Leader struct {
 	core    *scheduler.Scheduler
 	now     time.Time
 	cluster *logpb.Cluster
-	nodes   nodeTable
-	jobs    map[id.Job]*logpb.Job
-	groups  map[id.Group]*group
-	actors  map[id.Actor]*actor
-	tasks   map[id.Lease]*task
-	leases  map[uint64]*lease // by Seq
-	sinks   sinkTable
+	// versions are those that this term has pinned, if any.
+	versions release.Versions
+	nodes    nodeTable
+	jobs     map[id.Job]*logpb.Job
+	groups   map[id.Group]*group
+	actors   map[id.Actor]*actor
+	tasks    map[id.Lease]*task
+	leases   map[uint64]*lease // by Seq
+	sinks    sinkTable
 	// deadWorkers are those whose rows are still kept, oldest first.
 	deadWorkers []id.Worker
 	// backlogged are the waiting tasks that stand for more than themselves.
@@ -116,6 +121,8 @@ func Run(ctx context.Context, config Config, journal *replica.Journal, serving f
 	if err := l.restore(journal.Store().View()); err != nil {
 		return err
 	}
+	l.History.Add(l.now, TopicLeader, "a new leader began to serve")
+	l.restorePin()
 	l.then(func() { serving(l) })
 	l.step()
 	watching.Go(l.watch)

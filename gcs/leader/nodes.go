@@ -82,7 +82,9 @@ func (l *Leader) RegisterNode(ctx context.Context, info *raypb.GcsNodeInfo) erro
 			return err
 		}
 		l.core.AddNode(record)
+		l.askVersions(n)
 		l.saveNode(n.row)
+		l.History.Add(l.now, TopicJoined, "node "+record.Title()+" joined")
 		l.config.Logger.Debug("node joined", "node", record.Title(), "resources", record.Total)
 		return nil
 	})
@@ -173,6 +175,9 @@ func (l *Leader) removeNode(n *node, death *raypb.NodeDeathInfo) {
 	delete(l.nodes.byAddress, addressOf(info))
 	delete(l.nodes.demanding, n)
 	l.setReaches(n, "")
+	if len(l.nodes.live) == 0 {
+		l.resetPin()
+	}
 	if l.nodes.dead = append(l.nodes.dead, n.id); len(l.nodes.dead) > deadNodesKept {
 		l.write(store.Nodes.Delete([]byte(l.nodes.dead[0])))
 		l.nodes.dead = l.nodes.dead[1:]
@@ -188,8 +193,9 @@ func (l *Leader) removeNode(n *node, death *raypb.NodeDeathInfo) {
 	}
 	record, _ := records.Node(info) // it passed when it registered
 	if death.GetReason() == raypb.NodeDeathInfo_UNEXPECTED_TERMINATION {
-		l.then(func() { l.Tell(nil, fmt.Sprintf("node %s is dead: %s.", record.Title(), cause)) })
+		l.then(func() { l.tell(TopicFailure, nil, fmt.Sprintf("node %s is dead: %s.", record.Title(), cause)) })
 	} else {
+		l.History.Add(l.now, TopicLeft, "node "+record.Title()+" left: "+cause)
 		l.config.Logger.Debug("node left", "node", record.Title(), "cause", cause)
 	}
 }

@@ -8,6 +8,7 @@ import (
 	"os"
 	"path"
 
+	"github.com/raysched/raysched/gcs/release"
 	"github.com/raysched/raysched/gcs/store"
 	"github.com/raysched/raysched/proto/logpb"
 	"github.com/raysched/raysched/resources/id"
@@ -18,6 +19,8 @@ type Session struct {
 	// TempDir is where nodes keep their sockets, logs and spilled objects. Each must
 	// be able to create it.
 	TempDir string
+	// Versions, if set, are those that nodes and drivers must have.
+	Versions release.Versions
 	// Head is set if there is such a node, and then it decides.
 	Head *Head
 }
@@ -50,7 +53,6 @@ func (l *Leader) actAsHead(tempDir string) *Head {
 	name := fmt.Sprintf("session_%s_%06d_%d", l.now.Format("2006-01-02_15-04-05"), l.now.Nanosecond()/1000, os.Getpid())
 	l.putPair("session", "session_name", name)
 	l.putPair("session", "temp_dir", tempDir)
-	l.putPair("cluster", "CLUSTER_METADATA", "{}")
 	spilling := mustJSON(map[string]any{"type": "filesystem", "params": map[string]any{"directory_path": path.Join(tempDir, name)}})
 	return &Head{
 		SessionName: name,

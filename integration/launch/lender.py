@@ -9,6 +9,7 @@ import contextlib
 import json
 import os
 import shutil
+import socket
 import sys
 import threading
 import traceback
@@ -87,7 +88,6 @@ def start_node() -> Any:
         min_worker_port=0,
         max_worker_port=0,
         dashboard_host="127.0.0.1",
-        dashboard_port=0,
     )
     return Node(settings, head=True, shutdown_at_exit=False, spawn_reaper=True)
 
@@ -106,6 +106,8 @@ def serve_state_api(node: Any) -> None:
         return start([*command, *only], *more, **options)
 
     services.start_ray_process = start_state_only
+    with socket.create_server(("127.0.0.1", 0)) as probe:  # Ray would announce port 0 as it is
+        node._ray_params.dashboard_port = probe.getsockname()[1]
     node.start_api_server(include_dashboard=True, raise_on_failure=False)
 
 

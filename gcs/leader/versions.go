@@ -1,0 +1,86 @@
+package leader
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"net"
+	"strconv"
+	"time"
+
+	"github.com/raysched/raysched/gcs/release"
+	"github.com/raysched/raysched/gcs/store"
+)
+
+// Ray's nodes and drivers refuse, with a clear error, to join a cluster whose metadata
+// has other versions than theirs. A head node writes its own there. Without one we
+// write the user's, or else the first node's for as long as the cluster has nodes.
+const (
+	metadataNamespace, metadataKey = "cluster", "CLUSTER_METADATA"
+	// anyVersions is the metadata that lets all in.
+	anyVersions = "{}"
+	// versionPatience is how long a node has to tell its versions.
+	versionPatience = time.Minute
+)
+
+func (l *Leader) pin(versions release.Versions) {
+	l.versions = versions
+	l.putPair(metadataNamespace, metadataKey, string(mustJSON(versions)))
+}
+
+// restorePin comes after the nodes are restored.
+func (l *Leader) restorePin() {
+	if len(l.nodes.live) == 0 || l.config.Session.Versions != (release.Versions{}) {
+		l.resetPin()
+		return
+	}
+	for _, n := range l.nodes.live {
+		l.askVersions(n)
+	}
+}
+
+// resetPin forgets what nodes have shown.
+func (l *Leader) resetPin() {
+	if l.config.Session.Head == nil {
+		l.pin(l.config.Session.Versions)
+	}
+}
+
+// askVersions looks into a node that has joined while there was nothing to check against.
+func (l *Leader) askVersions(n *node) {
+	info := n.row.Info
+	if info.MetricsExportPort <= 0 {
+		return
+	}
+	metadata := store.Pairs.Get(l.Journal.Store().View(), store.PairKey([]byte(metadataNamespace), []byte(metadataKey)))
+	if string(metadata.GetValue()) != anyVersions {
+		return
+	}
+	l.caller.Go(func() {
+		ctx, cancel := context.WithTimeout(l.ctx, versionPatience)
+		defer cancel()
+		found, err := release.Of(ctx, net.JoinHostPort(info.NodeManagerAddress, strconv.Itoa(int(info.MetricsExportPort))))
+		l.post(func() { l.heardVersions(n, found, err) })
+	})
+}
+
+func (l *Leader) heardVersions(n *node, found release.Versions, unknown error) {
+	if l.nodes.live[n.id] != n {
+		return
+	}
+	if unknown != nil {
+		l.config.Logger.Warn("a node's metrics do not show its versions; to have them checked, pass --ray-version and --python-version",
+			"node", addressOf(n.row.Info))
+		return
+	}
+	refusal := found.Check()
+	if refusal == nil && !found.WorksWith(cmp.Or(l.versions, found)) {
+		refusal = fmt.Errorf("it has %s, but the cluster has %s", found, l.versions)
+	}
+	if refusal != nil {
+		l.removeNode(n, unexpectedDeath(refusal.Error()))
+	} else if l.versions == (release.Versions{}) {
+		l.config.Logger.Info("nodes and drivers must match the first node", "versions", found)
+		l.pin(found)
+	}
+}
