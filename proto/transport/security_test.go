@@ -1,23 +1,18 @@
 package transport_test
 
 import (
-	"crypto/ed25519"
-	"crypto/rand"
-	"crypto/x509"
-	"encoding/pem"
 	"fmt"
-	"net"
 	"os"
 	"path/filepath"
 	"strings"
 	"testing"
-	"time"
 
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/health/grpc_health_v1"
 	"google.golang.org/grpc/status"
 
 	"github.com/raysched/raysched/proto/transport"
+	"github.com/raysched/raysched/proto/transport/transporttest"
 )
 
 type environment = map[string]string
@@ -40,25 +35,6 @@ func tempFile(t *testing.T, content []byte) string {
 	return path
 }
 
-// tlsEnvironment makes a certificate for loopback that is its own authority.
-func tlsEnvironment(t *testing.T) environment {
-	public, private, err := ed25519.GenerateKey(nil)
-	must(t, err)
-	template := &x509.Certificate{
-		NotAfter: time.Now().Add(time.Hour), IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1)},
-		IsCA: true, BasicConstraintsValid: true,
-	}
-	certificate, err := x509.CreateCertificate(rand.Reader, template, template, public, private)
-	must(t, err)
-	key, err := x509.MarshalPKCS8PrivateKey(private)
-	must(t, err)
-	path := tempFile(t, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: certificate}))
-	return environment{
-		"RAY_USE_TLS": "1", "RAY_TLS_SERVER_CERT": path, "RAY_TLS_CA_CERT": path,
-		"RAY_TLS_SERVER_KEY": tempFile(t, pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: key})),
-	}
-}
-
 func TestTokenGuardsAllButHealthChecks(t *testing.T) {
 	server := transport.Security{Token: "secret"}
 	for token, want := range map[transport.Token]codes.Code{"secret": codes.OK, "secre": codes.Unauthenticated, "": codes.Unauthenticated} {
@@ -75,13 +51,13 @@ func TestTokenGuardsAllButHealthChecks(t *testing.T) {
 }
 
 func TestTLSIsMutual(t *testing.T) {
-	server, err := securityOf(t, tlsEnvironment(t))
+	server, err := securityOf(t, transporttest.TLSEnvironment(t))
 	must(t, err)
 	if _, err := get(t.Context(), connect(t, server, server), nil); err != nil || server.Open() {
 		t.Errorf("a member gets %v; Open is %t", err, server.Open())
 	}
 
-	stranger, err := securityOf(t, tlsEnvironment(t))
+	stranger, err := securityOf(t, transporttest.TLSEnvironment(t))
 	must(t, err)
 	impostor, anonymous := transport.Security{TLS: server.TLS.Clone()}, transport.Security{TLS: server.TLS.Clone()}
 	impostor.TLS.Certificates, anonymous.TLS.Certificates = stranger.TLS.Certificates, nil
@@ -110,7 +86,7 @@ func TestTokenFromEnvironment(t *testing.T) {
 
 func TestBadEnvironmentNamesItsCause(t *testing.T) {
 	blank := tempFile(t, []byte("\n"))
-	noAuthority, badAuthority := tlsEnvironment(t), tlsEnvironment(t)
+	noAuthority, badAuthority := transporttest.TLSEnvironment(t), transporttest.TLSEnvironment(t)
 	noAuthority["RAY_TLS_CA_CERT"], badAuthority["RAY_TLS_CA_CERT"] = "", blank
 	for cause, variables := range map[string]environment{
 		`RAY_AUTH_MODE is "k8s"`:    {"RAY_AUTH_MODE": "k8s"},
