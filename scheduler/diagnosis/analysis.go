@@ -21,9 +21,12 @@ type Analysis struct {
 	tenancy   lazy[*tenancy]
 	// live is the cluster as it is, and calm as it will be once all tasks have ended.
 	live, calm lazy[*board]
-	prospects  lazy[*prospects]
-	interiors  map[*scheduler.Group]*interior
-	rulings    map[*scheduler.Group]ruling
+	// byAddress says that calm has the resource that Ray names after each node's address.
+	// Little work asks for those, and indexing them is a good part of its cost.
+	byAddress bool
+	prospects lazy[*prospects]
+	interiors map[*scheduler.Group]*interior
+	rulings   map[*scheduler.Group]ruling
 }
 
 // New returns an analysis that has cost nothing yet.

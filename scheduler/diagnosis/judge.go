@@ -23,7 +23,7 @@ func (a *Analysis) judge(c *class) ruling {
 		return a.judgeInside(c)
 	}
 	q := a.queryOf(c)
-	_, calm, err := a.calm.get().place(&q, nil)
+	_, calm, err := a.calmFor(&q).place(&q, nil)
 	switch {
 	case err != nil:
 		return ruling{verdict: Infeasible, reason: Unplaceable, incurable: err}

@@ -112,7 +112,11 @@ func (q *query) namesNodes() bool {
 		return slices.ContainsFunc(where.Selector, func(c resources.Constraint) bool { return c.Key == resources.LabelNodeID })
 	}
 	return q.placed != nil || q.one.Affinity.Node != "" || slices.ContainsFunc(q.one.Fallbacks, selects) ||
-		slices.ContainsFunc(q.shape(), func(b resources.Bundle) bool { return selects(b.Where) || slices.ContainsFunc(b.Resources, namesNode) })
+		q.asksByAddress() || slices.ContainsFunc(q.shape(), func(b resources.Bundle) bool { return selects(b.Where) })
+}
+
+func (q *query) asksByAddress() bool {
+	return slices.ContainsFunc(q.shape(), func(b resources.Bundle) bool { return slices.ContainsFunc(b.Resources, namesNode) })
 }
 
 // deepenLive makes sure that the board has so many live nodes of each kind.

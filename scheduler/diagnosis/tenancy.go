@@ -1,6 +1,7 @@
 package diagnosis
 
 import (
+	"slices"
 	"time"
 
 	"github.com/raysched/raysched/placementgroup"
@@ -162,8 +163,22 @@ func (a *Analysis) liveBoard() *board {
 	return b
 }
 
+// calmFor returns the calm board, once it knows all that a query asks for.
+func (a *Analysis) calmFor(q *query) *board {
+	if !a.byAddress && q.asksByAddress() {
+		a.byAddress, a.calm.make = true, a.calmBoard
+	}
+	return a.calm.get()
+}
+
 func (a *Analysis) calmBoard() *board {
-	b := a.newBoard(emptied)
+	var total resources.Vector
+	b := a.newBoard(func(n *scheduler.NodeState) *resources.Pool {
+		if total = append(total[:0], n.Total...); !a.byAddress {
+			total = slices.DeleteFunc(total, namesNode)
+		}
+		return resources.NewPool(total)
+	})
 	for i, stakes := range a.tenancy.get().onNode {
 		for _, s := range stakes {
 			if s.lasting {
