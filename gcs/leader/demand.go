@@ -2,7 +2,6 @@ package leader
 
 import (
 	"context"
-	"maps"
 	"slices"
 	"time"
 
@@ -100,17 +99,15 @@ func (l *Leader) worthDrawing(r resources.Request, labels resources.Labels, agai
 // Demand is all that waits in the cluster, at one moment.
 type Demand struct {
 	*scheduler.Snapshot
-	// Queued is what stock raylets hold themselves.
+	// Queued is what stock raylets hold themselves, and what their owners have yet to ask for.
 	Queued map[id.Node][]*raypb.ResourceDemand
-	// Backlog is how many more tasks stand behind each that we hold, by lease.
-	Backlog map[id.Lease]int64
 }
 
 // Demand returns the scheduler's state, and the waiting work that it does not know.
 func (l *Leader) Demand(ctx context.Context) (Demand, error) {
 	finish, err := ask(ctx, l, func() func() Demand {
 		thaw := l.freeze()
-		demand := Demand{Queued: map[id.Node][]*raypb.ResourceDemand{}, Backlog: maps.Clone(l.backlogged)}
+		demand := Demand{Queued: map[id.Node][]*raypb.ResourceDemand{}}
 		for n := range l.nodes.demanding {
 			demand.Queued[n.id] = n.demand.shapes
 		}

@@ -90,9 +90,7 @@ type Leader struct {
 	leases   map[uint64]*lease // by Seq
 	sinks    sinkTable
 	// deadWorkers are those whose rows are still kept, oldest first.
-	deadWorkers []id.Worker
-	// backlogged are the waiting tasks that stand for more than themselves.
-	backlogged         map[id.Lease]int64
+	deadWorkers        []id.Worker
 	endedTasks         *simplelru.LRU[id.Lease, endedTask]
 	subscribersChecked time.Time
 
@@ -110,7 +108,7 @@ func Run(ctx context.Context, config Config, journal *replica.Journal, serving f
 		caller: outbound.New(ctx, config.Security, journal.Confirm),
 		nodes:  newNodeTable(), sinks: newSinkTable(journal.Term()),
 		jobs: map[id.Job]*logpb.Job{}, groups: map[id.Group]*group{}, actors: map[id.Actor]*actor{},
-		tasks: map[id.Lease]*task{}, leases: map[uint64]*lease{}, backlogged: map[id.Lease]int64{},
+		tasks: map[id.Lease]*task{}, leases: map[uint64]*lease{},
 	}
 	l.endedTasks, _ = simplelru.NewLRU[id.Lease, endedTask](endedTasksKept, nil) // fails only for a size of zero
 	defer config.Metrics.observe(0, 0, 0)

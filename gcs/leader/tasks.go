@@ -77,9 +77,6 @@ func (l *Leader) LeaseWorker(ctx context.Context, request *raypb.RequestWorkerLe
 		}
 		t.request, t.selector = request, selector
 		t.waiters++
-		if request.BacklogSize > 1 {
-			l.backlogged[leaseID] = request.BacklogSize - 1
-		}
 		return t.answer
 	})
 	if err != nil {
@@ -111,14 +108,12 @@ func (l *Leader) taskGranted(lease *scheduler.Lease) {
 		l.config.Metrics.placed(lease.Work, l.now)
 	}
 	t.node = lease.Node
-	delete(l.backlogged, lease.ID)
 	l.answerTask(t, records.Grant(lease))
 }
 
 func (l *Leader) taskEnded(ended scheduler.TaskEnded) {
 	t := l.tasks[ended.ID]
 	delete(l.tasks, ended.ID)
-	delete(l.backlogged, ended.ID)
 	l.sinks.used(t.selector, l.now)
 	if t.node != "" && t.returned == nil {
 		l.endedTasks.Add(ended.ID, endedTask{t.node, ended.Failure})

@@ -11,7 +11,6 @@ import (
 	"github.com/raysched/raysched/proto/autoscalerpb"
 	"github.com/raysched/raysched/proto/raypb"
 	"github.com/raysched/raysched/resources"
-	"github.com/raysched/raysched/resources/id"
 	"github.com/raysched/raysched/scheduler"
 	"github.com/raysched/raysched/scheduler/diagnosis"
 )
@@ -112,23 +111,7 @@ func (l *Leader) Facts(ctx context.Context) (diagnosis.Facts, error) {
 	demands := taskevents.Demands(reported, ours)
 	l.hearsay.date(demands, demand.Now)
 	l.TaskEvents.Name(&facts, demands)
-	facts.Queued = append(facts.Queued, backlogs(demand, facts.Queued)...)
 	return facts, nil
-}
-
-// backlogs returns the tasks that stand behind those that we hold, unless they have
-// been counted already.
-func backlogs(demand Demand, queued []diagnosis.Queued) (behind []diagnosis.Queued) {
-	counted := map[string]bool{}
-	for _, q := range queued {
-		counted[q.Class] = true
-	}
-	for _, w := range demand.Waiting {
-		if backlog := demand.Backlog[id.Lease(w.ID)]; backlog > 0 && !counted[w.Class] {
-			counted[w.Class], behind = true, append(behind, diagnosis.Queued{Waiter: w, Count: int(backlog)})
-		}
-	}
-	return behind
 }
 
 // watcher is the state of the goroutine that watches the queue.
@@ -207,6 +190,7 @@ func (l *Leader) failWaiting(works []*scheduler.Work, membership uint64, failure
 	}
 	if failed > 0 {
 		l.then(func() {
+			l.History.Add(time.Now(), TopicFailure, "failed infeasible work: "+failure.Explanation)
 			l.config.Logger.Warn("failed infeasible work", "count", failed, "job", works[0].Job, "reason", failure.Reason, "cause", failure.Explanation)
 		})
 	}
