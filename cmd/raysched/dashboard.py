@@ -3,55 +3,57 @@
 Arguments: the GCS's address, then flags of `ray start`.
 """
 
+import logging
 import sys
 from typing import Any
 
 from ray._private import services
 from ray._private.node import Node
 from ray._raylet import GcsClient
-from ray.dashboard.subprocesses.module import SubprocessModule
-from ray.dashboard.utils import DashboardHeadModule, get_all_modules
 from ray.experimental.internal_kv import _initialize_internal_kv
 from ray.scripts.scripts import main
 
 address, *flags = sys.argv[1:]
 gcs = GcsClient(address=address)
-start_monitor, start_api_server = Node.start_monitor, Node.start_api_server
-start_ray_process = services.start_ray_process
-# This takes seconds, which Ray Client's server would not wait once it has started.
-modules = get_all_modules(DashboardHeadModule) + get_all_modules(SubprocessModule)
+start_node_processes, start_ray_process = Node.start_ray_processes, services.start_ray_process
 
 
-def join_gcs(node: Any) -> None:
+def start_head_processes(node: Any) -> None:
+    """Joins the GCS. Ray would start a monitor and a dashboard even if neither were wanted."""
     node._gcs_address, node._gcs_client, node.cluster_id = address, gcs, gcs.cluster_id
     _initialize_internal_kv(gcs)
     node.check_version_info()
+    if node._ray_params.autoscaling_config and not node._ray_params.no_monitor:
+        node.start_monitor()
+    if node._ray_params.include_dashboard:
+        node.start_api_server(include_dashboard=True, raise_on_failure=True)
 
 
-def start_autoscaler(node: Any) -> None:
-    """Without a config, a monitor would only serve `ray status`, which needs none here."""
-    if node._ray_params.autoscaling_config:
-        start_monitor(node)
+def start_ray_processes(node: Any) -> None:
+    """Ray Client's server comes last, as it gives up on a node that is slow to start."""
+    start_node_processes(node)
+    if node._ray_params.ray_client_server_port:
+        node.start_ray_client_server()
 
 
-def start_dashboard(node: Any, *, include_dashboard: bool, raise_on_failure: bool) -> None:
-    """Asked for none, Ray would still start one, for its usage stats."""
-    if include_dashboard:
-        start_api_server(node, include_dashboard=True, raise_on_failure=raise_on_failure)
+def dashboard_modules() -> set[str]:
+    """All but the one that asks cloud metadata addresses, even with usage stats off."""
+    from ray.dashboard import utils
+    from ray.dashboard.subprocesses.module import SubprocessModule
+
+    utils.logger.setLevel(logging.WARNING)
+    kinds = (utils.DashboardHeadModule, SubprocessModule)
+    return {m.__name__ for kind in kinds for m in utils.get_all_modules(kind)} - {"UsageStatsHead"}
 
 
 def start_process(command: list[str], process_type: str, *more: Any, **options: Any) -> Any:
-    """Leaves out the module that asks cloud metadata addresses, even with usage stats off."""
     if process_type == "dashboard":
-        names = {module.__name__ for module in modules} - {"UsageStatsHead"}
-        command = [*command, "--modules-to-load=" + ",".join(sorted(names))]
+        command = [*command, "--modules-to-load=" + ",".join(sorted(dashboard_modules()))]
     return start_ray_process(command, process_type, *more, **options)
 
 
 Node.check_persisted_session_name = lambda node: gcs.internal_kv_get(b"session_name", b"session")
-Node.start_gcs_server = join_gcs
-Node._write_cluster_info_to_kv = lambda node: None
-Node.start_monitor, Node.start_api_server = start_autoscaler, start_dashboard
+Node.start_head_processes, Node.start_ray_processes = start_head_processes, start_ray_processes
 services.start_ray_process = start_process
 
 temp_dir = gcs.internal_kv_get(b"temp_dir", b"session").decode()
