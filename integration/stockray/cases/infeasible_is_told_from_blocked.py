@@ -18,7 +18,7 @@ def case() -> str:
     member = h.Worker.options(num_cpus=1, num_gpus=1, scheduling_strategy=h.inside(group))
     workers = [member.remote() for _ in range(4)]
     for worker in workers:
-        h.result(worker.where.remote(), "a training worker")
+        h.result(worker.where.remote(), "a training worker", within=h.CASE_WITHIN)
 
     evaluate = h.where.options(num_gpus=1, name="evaluate").remote()
     queued = placement_group([{"GPU": 1}], name="next-trial")
