@@ -16,7 +16,7 @@ import (
 // "trial-2 lost bundle 1". It is for any goroutine.
 type lookalikes struct {
 	mu     sync.Mutex
-	counts map[lookalike]int
+	recent map[lookalike]lettered
 	last   time.Time
 }
 
@@ -25,8 +25,14 @@ type lookalike struct {
 	words string
 }
 
-// distinguish adds a letter to a text that looks like a recent one. The letters go
-// round, which leaves the driver to fold a flood.
+// lettered is a text, and how many unlike it came before.
+type lettered struct {
+	text   string
+	letter int
+}
+
+// distinguish adds a letter to a text that merely looks like a recent one. The
+// letters go round, which leaves the driver to fold a flood.
 func (a *lookalikes) distinguish(now time.Time, job id.Job, text string) string {
 	const memory, mostKept, letters = 10 * time.Second, 1000, 26
 	words := slices.DeleteFunc(strings.Fields(text), func(word string) bool { return strings.ContainsAny(word, "0123456789") })
@@ -34,13 +40,16 @@ func (a *lookalikes) distinguish(now time.Time, job id.Job, text string) string 
 
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	if now.Sub(a.last) > memory || len(a.counts) > mostKept {
-		a.counts = map[lookalike]int{}
+	if now.Sub(a.last) > memory || len(a.recent) > mostKept {
+		a.recent = map[lookalike]lettered{}
 	}
-	count := a.counts[key]
-	a.counts[key], a.last = (count+1)%letters, now
-	if count == 0 {
+	told, seen := a.recent[key]
+	if seen && told.text != text {
+		told.letter = (told.letter + 1) % letters
+	}
+	a.recent[key], a.last = lettered{text, told.letter}, now
+	if told.letter == 0 {
 		return text
 	}
-	return fmt.Sprintf("%s (%c)", text, 'a'+count)
+	return fmt.Sprintf("%s (%c)", text, 'a'+told.letter)
 }

@@ -17,6 +17,7 @@ func TestNoticesThatDifferOnlyInNumbersGetALetter(t *testing.T) {
 	}{
 		{0, "a", "trial-1 lost bundle 0.", "trial-1 lost bundle 0."},
 		{0, "a", "trial-2 lost bundle 1.", "trial-2 lost bundle 1. (b)"},
+		{0, "a", "trial-2 lost bundle 1.", "trial-2 lost bundle 1. (b)"},
 		{0, "a", "trial-2 is whole.", "trial-2 is whole."},
 		{0, "b", "trial-3 lost bundle 0.", "trial-3 lost bundle 0."},
 		{time.Minute, "a", "trial-4 lost bundle 0.", "trial-4 lost bundle 0."},
