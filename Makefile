@@ -6,8 +6,8 @@ GOLANGCI_LINT := bin/golangci-lint-$(GOLANGCI_LINT_VERSION)/golangci-lint
 PYTHON_LINTERS := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/raysched/ruff-$(RUFF_VERSION)-mypy-$(MYPY_VERSION)
 WITH_RAY := $(CURDIR)/integration/stockray/bin/with-ray
 
-# Python outside integration/ is not test code, so its types are checked too.
-TYPED_PYTHON = $(shell find . -name '*.py' -not -path './integration/*' -not -path './.*')
+# Python outside integration/stockray is not test code, so its types are checked too.
+TYPED_PYTHON = $(shell find . -name '*.py' -not -path './integration/stockray/*' -not -path './.*')
 
 # The race detector needs cgo, which Go turns off where it finds no C compiler.
 RACE = $(if $(filter 1,$(shell go env CGO_ENABLED)),-race)
@@ -15,7 +15,7 @@ RACE = $(if $(filter 1,$(shell go env CGO_ENABLED)),-race)
 # Property tests draw the same cases on every run; RAPID_SEED=0 draws new ones.
 export RAPID_SEED ?= 1
 
-.PHONY: help build test test-ray lint generate
+.PHONY: help build test test-ray soak lint generate
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  make %-10s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -32,8 +32,13 @@ test-ray: build ## Install stock Ray and run the tests that need it; RUN=regexp 
 	RAYSCHED_BINARY="$(CURDIR)/bin/raysched" go test -tags ray -exec '"$(WITH_RAY)"' \
 		-count=1 -v -timeout 20m -run '$(RUN)' ./integration/stockray/...
 
+soak: ## Run the long tests of faults and of growth; SEED=n draws other real faults
+	go test -count=1 -timeout 2h ./integration/faultsim -seeds 10000
+	go test -count=1 -timeout 2h -v ./integration/faults -run Storm -faults 200 -seed $(or $(SEED),1)
+	go test -count=1 -timeout 2h -v ./integration/faults -run LevelOff -tags soak
+
 lint: $(GOLANGCI_LINT) $(PYTHON_LINTERS)/bin/ruff ## Check the Go and Python sources
-	go vet -tags ray ./...
+	go vet -tags ray,soak ./...
 	$(GOLANGCI_LINT) run ./...
 	$(PYTHON_LINTERS)/bin/ruff check .
 	$(PYTHON_LINTERS)/bin/ruff format --check .

@@ -56,20 +56,23 @@ func (f *runFlags) run(command *cobra.Command, args []string) error {
 	if err := f.checkForm(synthetic, args); err != nil {
 		return err
 	}
+	f.daemon.config.DataDir = "." // either form chooses its own
 	if !synthetic {
+		// Security is read later, since ray.init() may yet make the token.
 		f.daemon.cluster = f.types
-	} else if !set.Changed("log-level") {
+		if _, err := f.daemon.parse(); err != nil {
+			return err
+		}
+		return runDropIn(set, args)
+	}
+	if !set.Changed("log-level") {
 		f.daemon.logLevel = "error" // the terminal is the program's
 	}
-	f.daemon.config.DataDir = "." // either form chooses its own
 	daemon, err := f.daemon.resolve()
 	if err != nil {
 		return err
 	}
-	if synthetic {
-		return f.synthetic.run(command.Context(), daemon, args)
-	}
-	return runDropIn(set, args)
+	return f.synthetic.run(command.Context(), daemon, args)
 }
 
 func (f *runFlags) checkForm(synthetic bool, args []string) (err error) {

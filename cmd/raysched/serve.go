@@ -77,6 +77,15 @@ func newServeFlags(set *pflag.FlagSet) *serveFlags {
 }
 
 func (f *serveFlags) resolve() (gcs.Config, error) {
+	config, err := f.parse()
+	if err == nil {
+		config.Security, err = transport.FromEnvironment()
+	}
+	return config, err
+}
+
+// parse returns all of the config but its security.
+func (f *serveFlags) parse() (gcs.Config, error) {
 	config := f.config
 	config.HTTPOptional = !f.set.Changed("http")
 	if f.syncDelay > 0 {
@@ -109,10 +118,7 @@ func (f *serveFlags) resolve() (gcs.Config, error) {
 			return config, fmt.Errorf("--ray-version and --python-version: %w", err)
 		}
 	}
-	if config.Diagnosis, err = f.diagnosisSettings(); err != nil {
-		return config, err
-	}
-	config.Security, err = transport.FromEnvironment()
+	config.Diagnosis, err = f.diagnosisSettings()
 	return config, err
 }
 

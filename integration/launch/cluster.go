@@ -15,6 +15,7 @@ import (
 	"github.com/raysched/raysched/raylet"
 	"github.com/raysched/raysched/raylet/borrow"
 	"github.com/raysched/raysched/resources"
+	"github.com/raysched/raysched/resources/id"
 )
 
 // reconsider is how often a stock raylet hears of room on other nodes.
@@ -26,6 +27,7 @@ type cluster struct {
 	daemon *gcs.Daemon
 	client *client.Client
 	fleet  *raylet.Fleet
+	lender id.Node
 	diary  *diary
 
 	closers []func()
@@ -92,6 +94,7 @@ func (c *cluster) startLender(ctx context.Context, config Config) (*borrow.Lende
 	if err != nil {
 		return nil, err
 	}
+	c.lender = stock.ID
 	lender, err := borrow.Connect(stock, config.Daemon.Security)
 	if err == nil {
 		// Workers that lost their raylet would be orphans, and hard to find.

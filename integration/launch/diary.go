@@ -27,6 +27,7 @@ type diary struct {
 	byKey  map[string]*entry
 	waited []*Wait
 	waits  map[string]*Wait
+	hosted map[id.Lease]bool
 	// changes counts the workers and bundles that have been given or taken.
 	changes uint64
 }
@@ -37,7 +38,9 @@ type entry struct {
 	group id.Group
 }
 
-func newDiary() *diary { return &diary{byKey: map[string]*entry{}, waits: map[string]*Wait{}} }
+func newDiary() *diary {
+	return &diary{byKey: map[string]*entry{}, waits: map[string]*Wait{}, hosted: map[id.Lease]bool{}}
+}
 
 func (d *diary) entry(kind scheduler.Kind, name string, r resources.Request) *entry {
 	d.changes++
@@ -72,11 +75,27 @@ func (d *diary) leased(node *raylet.Node, spec *raypb.LeaseSpec) {
 	}
 }
 
-// changed counts one more change, or with zero none, and returns the count.
-func (d *diary) changed(by uint64) uint64 {
+// noteHosted adds the actors that ask for nothing, and run on the lending raylet's own node.
+func (d *diary) noteHosted(leases []*scheduler.Lease, lender id.Node) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	d.changes += by
+	for _, l := range leases {
+		if l.Node == lender && l.Work.Kind == scheduler.ActorKind && l.Worker != "" && !d.hosted[l.ID] {
+			d.hosted[l.ID] = true
+			d.entry(l.Work.Kind, l.Work.Function, l.Work.Request).Workers[lenderName]++
+		}
+	}
+}
+
+func (d *diary) noteEnd() {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.changes++
+}
+
+func (d *diary) changesSoFar() uint64 {
+	d.mu.Lock()
+	defer d.mu.Unlock()
 	return d.changes
 }
 
@@ -159,6 +178,6 @@ func (r recordedWorkers) Start(ctx context.Context, node *raylet.Node, spec *ray
 }
 
 func (w recordedWorker) End(exit *raylet.Exit) {
-	w.diary.changed(1)
+	w.diary.noteEnd()
 	w.Worker.End(exit)
 }

@@ -28,8 +28,12 @@ import (
 //go:embed lender.py
 var lenderScript []byte
 
-// cleanupPatience bounds the wait for the lender to end a run's processes.
-const cleanupPatience = 30 * time.Second
+const (
+	// lenderName is what the lending raylet's node is called. The driver runs there.
+	lenderName = "driver"
+	// cleanupPatience bounds the wait for the lender to end a run's processes.
+	cleanupPatience = 30 * time.Second
+)
 
 // environment returns ours as the run's processes need it: they are marked as the
 // run's, stay on loopback, and see no other cluster and none of this machine's GPUs.
@@ -59,7 +63,7 @@ func startLender(python, dir, gcsAddress string) (_ *lenderProcess, err error) {
 		return nil, err
 	}
 	defer log.Close()
-	p := &lenderProcess{command: exec.Command(python, script, gcsAddress, dir), log: log.Name()}
+	p := &lenderProcess{command: exec.Command(python, script, gcsAddress, dir, lenderName), log: log.Name()}
 	// A raylet without CPUs would start one worker at a time, and keep none.
 	cores := strconv.Itoa(runtime.NumCPU())
 	p.command.Env = append([]string{"RAY_worker_maximum_startup_concurrency=" + cores, "RAY_num_workers_soft_limit=" + cores}, environment(dir, gcsAddress)...)

@@ -1,8 +1,8 @@
 """Runs the stock raylet that lends its workers to synthetic nodes, and cleans up after a run.
 
-Arguments: the GCS's address and the run's folder. It writes Ray's version as a line, and then
-the raylet's whereabouts as a line of JSON. When its input ends, which it does however raysched
-dies, it kills every process of the run and removes the folder.
+Arguments: the GCS's address, the run's folder and the node's name. It writes Ray's version as a
+line, and then the raylet's whereabouts as a line of JSON. When its input ends, which it does
+however raysched dies, it kills every process of the run and removes the folder.
 """
 
 import contextlib
@@ -20,7 +20,7 @@ import ray  # brings psutil along
 # isort: split
 import psutil
 
-address, folder = sys.argv[1:]
+address, folder, node_name = sys.argv[1:]
 
 
 def belongs_to_run(process: Any) -> bool:
@@ -80,7 +80,7 @@ def start_node() -> Any:
     ResourceAndLabelSpec._get_current_node_accelerator = lambda *_: (None, 0)
     settings = RayParams(
         node_ip_address="127.0.0.1",
-        node_name="driver",
+        node_name=node_name,
         session_name=gcs.internal_kv_get(b"session_name", b"session").decode(),
         temp_dir=folder,
         num_cpus=0,
@@ -99,13 +99,15 @@ def serve_state_api(node: Any) -> None:
     """
     from ray._private import services
 
-    start = services.start_ray_process
+    start, start_server = services.start_ray_process, services.start_api_server
 
     def start_state_only(command: list[str], *more: Any, **options: Any) -> Any:
         only = ["--modules-to-load=StateHead", "--disable-frontend"]
         return start([*command, *only], *more, **options)
 
     services.start_ray_process = start_state_only
+    # There is no page, so drivers get no address to print.
+    services.start_api_server = lambda *more, **options: ("", start_server(*more, **options)[1])
     with socket.create_server(("127.0.0.1", 0)) as probe:  # Ray would announce port 0 as it is
         node._ray_params.dashboard_port = probe.getsockname()[1]
     node.start_api_server(include_dashboard=True, raise_on_failure=False)

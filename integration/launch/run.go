@@ -106,6 +106,7 @@ func (s *supervisor) look(ctx context.Context) error {
 	s.connected = cmp.Or(s.connected, facts.Now)
 	why := api.Why(facts, &apipb.WhyRequest{Limit: diagnosesPerLook})
 	s.diary.noteWaits(why)
+	s.diary.noteHosted(facts.Leases, s.lender)
 	return errors.Join(s.changeNodes(ctx, facts), s.judge(ctx, facts, why))
 }
 

@@ -18,7 +18,7 @@ type scene struct {
 }
 
 func (c *cluster) scene(facts diagnosis.Facts) scene {
-	s := scene{grants: c.diary.changed(0), membership: facts.Membership, waiting: len(facts.Waiting)}
+	s := scene{grants: c.diary.changesSoFar(), membership: facts.Membership, waiting: len(facts.Waiting)}
 	for _, q := range facts.Queued {
 		s.waiting += q.Count
 	}
