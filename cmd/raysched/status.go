@@ -91,6 +91,17 @@ func printStatus(out io.Writer, s *apipb.StatusReply) {
 		queue.add(q.Work.Kind+" "+q.Work.Name, fmt.Sprint(q.Count), q.Work.Job, age(q.Work), q.Verdict, q.Asks)
 	}
 	queue.print(out, 0)
+	if len(s.NodesNeeded) > 0 {
+		fmt.Fprint(out, "\n", describeNeeded(s.NodesNeeded))
+	}
+}
+
+func describeNeeded(needed []*apipb.NodeCount) string {
+	var parts []string
+	for _, n := range needed {
+		parts = append(parts, fmt.Sprintf("%d of type %s", n.Count, resources.Printable(n.Type)))
+	}
+	return "Nodes to add for what waits, as far as the cluster file allows: " + strings.Join(parts, ", ") + ".\n"
 }
 
 func age(w *apipb.WorkRef) string {

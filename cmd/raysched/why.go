@@ -110,6 +110,9 @@ func printWhy(out io.Writer, reply *apipb.WhyReply) {
 	case len(paragraphs) > 1 && total != "":
 		paragraphs = append(paragraphs, fmt.Sprintf("In all: %s.\n", total))
 	}
+	if len(reply.NodesNeeded) > 0 {
+		paragraphs = append(paragraphs, describeNeeded(reply.NodesNeeded))
+	}
 	if len(reply.Unseen) > 0 {
 		paragraphs = append(paragraphs, "This cluster runs Ray's own GCS, which does not tell everything:\n  "+strings.Join(reply.Unseen, "\n  ")+"\n")
 	}

@@ -180,6 +180,7 @@ func stateOf(n *scheduler.NodeState) string {
 func (d *description) describeQueue(facts diagnosis.Facts) {
 	analysis := diagnosis.New(facts)
 	d.reply.Counts.Queued = uint32(analysis.QueueLength())
+	d.reply.NodesNeeded = nodesNeeded(analysis)
 	for s := range analysis.Queue() {
 		if len(d.reply.Queue) == d.limit {
 			return

@@ -31,7 +31,7 @@ func Why(facts diagnosis.Facts, r *apipb.WhyRequest) *apipb.WhyReply {
 	reply := &apipb.WhyReply{Counts: map[string]uint32{}}
 	var summary diagnosis.Summary
 	if r.Name == "" {
-		summary = analysis.Summary(limit)
+		summary, reply.NodesNeeded = analysis.Summary(limit), nodesNeeded(analysis)
 	} else if summary = analysis.Why(r.Name, limit); len(summary.Diagnoses) == 0 {
 		reply.NearName, _ = analysis.NearestName(r.Name)
 	}
@@ -70,4 +70,11 @@ func describeDiagnosis(d *diagnosis.Diagnosis, now time.Time) *apipb.Diagnosis {
 		described.FailsInSeconds = new(max(d.FailsAt.Sub(now), 0).Round(time.Millisecond).Seconds())
 	}
 	return described
+}
+
+func nodesNeeded(analysis *diagnosis.Analysis) (needed []*apipb.NodeCount) {
+	for nodeType, count := range analysis.NodesNeeded() {
+		needed = append(needed, &apipb.NodeCount{Type: nodeType, Count: uint32(count)})
+	}
+	return needed
 }

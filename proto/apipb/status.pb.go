@@ -80,7 +80,9 @@ type StatusReply struct {
 	// Tasks and actors that the daemon has placed, oldest first.
 	Running []*Placement `protobuf:"bytes,7,rep,name=running,proto3" json:"running,omitempty"`
 	// In order of arrival, with equal requests of one job folded.
-	Queue         []*Queued `protobuf:"bytes,8,rep,name=queue,proto3" json:"queue,omitempty"`
+	Queue []*Queued `protobuf:"bytes,8,rep,name=queue,proto3" json:"queue,omitempty"`
+	// The nodes to launch for all that waits, if the daemon knows the node types.
+	NodesNeeded   []*NodeCount `protobuf:"bytes,9,rep,name=nodes_needed,json=nodesNeeded,proto3" json:"nodes_needed,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -171,6 +173,65 @@ func (x *StatusReply) GetQueue() []*Queued {
 	return nil
 }
 
+func (x *StatusReply) GetNodesNeeded() []*NodeCount {
+	if x != nil {
+		return x.NodesNeeded
+	}
+	return nil
+}
+
+type NodeCount struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Type          string                 `protobuf:"bytes,1,opt,name=type,proto3" json:"type,omitempty"`
+	Count         uint32                 `protobuf:"varint,2,opt,name=count,proto3" json:"count,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *NodeCount) Reset() {
+	*x = NodeCount{}
+	mi := &file_apipb_status_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *NodeCount) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*NodeCount) ProtoMessage() {}
+
+func (x *NodeCount) ProtoReflect() protoreflect.Message {
+	mi := &file_apipb_status_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use NodeCount.ProtoReflect.Descriptor instead.
+func (*NodeCount) Descriptor() ([]byte, []int) {
+	return file_apipb_status_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *NodeCount) GetType() string {
+	if x != nil {
+		return x.Type
+	}
+	return ""
+}
+
+func (x *NodeCount) GetCount() uint32 {
+	if x != nil {
+		return x.Count
+	}
+	return 0
+}
+
 type Replica struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
 	Address string                 `protobuf:"bytes,1,opt,name=address,proto3" json:"address,omitempty"`
@@ -186,7 +247,7 @@ type Replica struct {
 
 func (x *Replica) Reset() {
 	*x = Replica{}
-	mi := &file_apipb_status_proto_msgTypes[2]
+	mi := &file_apipb_status_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -198,7 +259,7 @@ func (x *Replica) String() string {
 func (*Replica) ProtoMessage() {}
 
 func (x *Replica) ProtoReflect() protoreflect.Message {
-	mi := &file_apipb_status_proto_msgTypes[2]
+	mi := &file_apipb_status_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -211,7 +272,7 @@ func (x *Replica) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Replica.ProtoReflect.Descriptor instead.
 func (*Replica) Descriptor() ([]byte, []int) {
-	return file_apipb_status_proto_rawDescGZIP(), []int{2}
+	return file_apipb_status_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *Replica) GetAddress() string {
@@ -256,7 +317,7 @@ type Counts struct {
 
 func (x *Counts) Reset() {
 	*x = Counts{}
-	mi := &file_apipb_status_proto_msgTypes[3]
+	mi := &file_apipb_status_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -268,7 +329,7 @@ func (x *Counts) String() string {
 func (*Counts) ProtoMessage() {}
 
 func (x *Counts) ProtoReflect() protoreflect.Message {
-	mi := &file_apipb_status_proto_msgTypes[3]
+	mi := &file_apipb_status_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -281,7 +342,7 @@ func (x *Counts) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Counts.ProtoReflect.Descriptor instead.
 func (*Counts) Descriptor() ([]byte, []int) {
-	return file_apipb_status_proto_rawDescGZIP(), []int{3}
+	return file_apipb_status_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Counts) GetNodes() uint32 {
@@ -343,7 +404,7 @@ type Usage struct {
 
 func (x *Usage) Reset() {
 	*x = Usage{}
-	mi := &file_apipb_status_proto_msgTypes[4]
+	mi := &file_apipb_status_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -355,7 +416,7 @@ func (x *Usage) String() string {
 func (*Usage) ProtoMessage() {}
 
 func (x *Usage) ProtoReflect() protoreflect.Message {
-	mi := &file_apipb_status_proto_msgTypes[4]
+	mi := &file_apipb_status_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -368,7 +429,7 @@ func (x *Usage) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Usage.ProtoReflect.Descriptor instead.
 func (*Usage) Descriptor() ([]byte, []int) {
-	return file_apipb_status_proto_rawDescGZIP(), []int{4}
+	return file_apipb_status_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Usage) GetResource() string {
@@ -428,7 +489,7 @@ type NodeStatus struct {
 
 func (x *NodeStatus) Reset() {
 	*x = NodeStatus{}
-	mi := &file_apipb_status_proto_msgTypes[5]
+	mi := &file_apipb_status_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -440,7 +501,7 @@ func (x *NodeStatus) String() string {
 func (*NodeStatus) ProtoMessage() {}
 
 func (x *NodeStatus) ProtoReflect() protoreflect.Message {
-	mi := &file_apipb_status_proto_msgTypes[5]
+	mi := &file_apipb_status_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -453,7 +514,7 @@ func (x *NodeStatus) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NodeStatus.ProtoReflect.Descriptor instead.
 func (*NodeStatus) Descriptor() ([]byte, []int) {
-	return file_apipb_status_proto_rawDescGZIP(), []int{5}
+	return file_apipb_status_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *NodeStatus) GetId() string {
@@ -512,7 +573,7 @@ type WorkRef struct {
 
 func (x *WorkRef) Reset() {
 	*x = WorkRef{}
-	mi := &file_apipb_status_proto_msgTypes[6]
+	mi := &file_apipb_status_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -524,7 +585,7 @@ func (x *WorkRef) String() string {
 func (*WorkRef) ProtoMessage() {}
 
 func (x *WorkRef) ProtoReflect() protoreflect.Message {
-	mi := &file_apipb_status_proto_msgTypes[6]
+	mi := &file_apipb_status_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -537,7 +598,7 @@ func (x *WorkRef) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WorkRef.ProtoReflect.Descriptor instead.
 func (*WorkRef) Descriptor() ([]byte, []int) {
-	return file_apipb_status_proto_rawDescGZIP(), []int{6}
+	return file_apipb_status_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *WorkRef) GetKind() string {
@@ -588,7 +649,7 @@ type GroupStatus struct {
 
 func (x *GroupStatus) Reset() {
 	*x = GroupStatus{}
-	mi := &file_apipb_status_proto_msgTypes[7]
+	mi := &file_apipb_status_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -600,7 +661,7 @@ func (x *GroupStatus) String() string {
 func (*GroupStatus) ProtoMessage() {}
 
 func (x *GroupStatus) ProtoReflect() protoreflect.Message {
-	mi := &file_apipb_status_proto_msgTypes[7]
+	mi := &file_apipb_status_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -613,7 +674,7 @@ func (x *GroupStatus) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GroupStatus.ProtoReflect.Descriptor instead.
 func (*GroupStatus) Descriptor() ([]byte, []int) {
-	return file_apipb_status_proto_rawDescGZIP(), []int{7}
+	return file_apipb_status_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *GroupStatus) GetWork() *WorkRef {
@@ -655,7 +716,7 @@ type BundleStatus struct {
 
 func (x *BundleStatus) Reset() {
 	*x = BundleStatus{}
-	mi := &file_apipb_status_proto_msgTypes[8]
+	mi := &file_apipb_status_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -667,7 +728,7 @@ func (x *BundleStatus) String() string {
 func (*BundleStatus) ProtoMessage() {}
 
 func (x *BundleStatus) ProtoReflect() protoreflect.Message {
-	mi := &file_apipb_status_proto_msgTypes[8]
+	mi := &file_apipb_status_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -680,7 +741,7 @@ func (x *BundleStatus) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BundleStatus.ProtoReflect.Descriptor instead.
 func (*BundleStatus) Descriptor() ([]byte, []int) {
-	return file_apipb_status_proto_rawDescGZIP(), []int{8}
+	return file_apipb_status_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *BundleStatus) GetResources() map[string]float64 {
@@ -711,7 +772,7 @@ type Placement struct {
 
 func (x *Placement) Reset() {
 	*x = Placement{}
-	mi := &file_apipb_status_proto_msgTypes[9]
+	mi := &file_apipb_status_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -723,7 +784,7 @@ func (x *Placement) String() string {
 func (*Placement) ProtoMessage() {}
 
 func (x *Placement) ProtoReflect() protoreflect.Message {
-	mi := &file_apipb_status_proto_msgTypes[9]
+	mi := &file_apipb_status_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -736,7 +797,7 @@ func (x *Placement) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Placement.ProtoReflect.Descriptor instead.
 func (*Placement) Descriptor() ([]byte, []int) {
-	return file_apipb_status_proto_rawDescGZIP(), []int{9}
+	return file_apipb_status_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Placement) GetWork() *WorkRef {
@@ -789,7 +850,7 @@ type Queued struct {
 
 func (x *Queued) Reset() {
 	*x = Queued{}
-	mi := &file_apipb_status_proto_msgTypes[10]
+	mi := &file_apipb_status_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -801,7 +862,7 @@ func (x *Queued) String() string {
 func (*Queued) ProtoMessage() {}
 
 func (x *Queued) ProtoReflect() protoreflect.Message {
-	mi := &file_apipb_status_proto_msgTypes[10]
+	mi := &file_apipb_status_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -814,7 +875,7 @@ func (x *Queued) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Queued.ProtoReflect.Descriptor instead.
 func (*Queued) Descriptor() ([]byte, []int) {
-	return file_apipb_status_proto_rawDescGZIP(), []int{10}
+	return file_apipb_status_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Queued) GetWork() *WorkRef {
@@ -851,7 +912,7 @@ const file_apipb_status_proto_rawDesc = "" +
 	"\n" +
 	"\x12apipb/status.proto\x12\fraysched.api\"%\n" +
 	"\rStatusRequest\x12\x14\n" +
-	"\x05limit\x18\x01 \x01(\rR\x05limit\"\xfb\x02\n" +
+	"\x05limit\x18\x01 \x01(\rR\x05limit\"\xb7\x03\n" +
 	"\vStatusReply\x12\x16\n" +
 	"\x06leader\x18\x01 \x01(\tR\x06leader\x121\n" +
 	"\breplicas\x18\x02 \x03(\v2\x15.raysched.api.ReplicaR\breplicas\x12,\n" +
@@ -860,7 +921,11 @@ const file_apipb_status_proto_rawDesc = "" +
 	"\x05nodes\x18\x05 \x03(\v2\x18.raysched.api.NodeStatusR\x05nodes\x121\n" +
 	"\x06groups\x18\x06 \x03(\v2\x19.raysched.api.GroupStatusR\x06groups\x121\n" +
 	"\arunning\x18\a \x03(\v2\x17.raysched.api.PlacementR\arunning\x12*\n" +
-	"\x05queue\x18\b \x03(\v2\x14.raysched.api.QueuedR\x05queue\"p\n" +
+	"\x05queue\x18\b \x03(\v2\x14.raysched.api.QueuedR\x05queue\x12:\n" +
+	"\fnodes_needed\x18\t \x03(\v2\x17.raysched.api.NodeCountR\vnodesNeeded\"5\n" +
+	"\tNodeCount\x12\x12\n" +
+	"\x04type\x18\x01 \x01(\tR\x04type\x12\x14\n" +
+	"\x05count\x18\x02 \x01(\rR\x05count\"p\n" +
 	"\aReplica\x12\x18\n" +
 	"\aaddress\x18\x01 \x01(\tR\aaddress\x12\x12\n" +
 	"\x04role\x18\x02 \x01(\tR\x04role\x12\x1d\n" +
@@ -937,45 +1002,47 @@ func file_apipb_status_proto_rawDescGZIP() []byte {
 	return file_apipb_status_proto_rawDescData
 }
 
-var file_apipb_status_proto_msgTypes = make([]protoimpl.MessageInfo, 14)
+var file_apipb_status_proto_msgTypes = make([]protoimpl.MessageInfo, 15)
 var file_apipb_status_proto_goTypes = []any{
 	(*StatusRequest)(nil), // 0: raysched.api.StatusRequest
 	(*StatusReply)(nil),   // 1: raysched.api.StatusReply
-	(*Replica)(nil),       // 2: raysched.api.Replica
-	(*Counts)(nil),        // 3: raysched.api.Counts
-	(*Usage)(nil),         // 4: raysched.api.Usage
-	(*NodeStatus)(nil),    // 5: raysched.api.NodeStatus
-	(*WorkRef)(nil),       // 6: raysched.api.WorkRef
-	(*GroupStatus)(nil),   // 7: raysched.api.GroupStatus
-	(*BundleStatus)(nil),  // 8: raysched.api.BundleStatus
-	(*Placement)(nil),     // 9: raysched.api.Placement
-	(*Queued)(nil),        // 10: raysched.api.Queued
-	nil,                   // 11: raysched.api.NodeStatus.LabelsEntry
-	nil,                   // 12: raysched.api.BundleStatus.ResourcesEntry
-	nil,                   // 13: raysched.api.Placement.ResourcesEntry
+	(*NodeCount)(nil),     // 2: raysched.api.NodeCount
+	(*Replica)(nil),       // 3: raysched.api.Replica
+	(*Counts)(nil),        // 4: raysched.api.Counts
+	(*Usage)(nil),         // 5: raysched.api.Usage
+	(*NodeStatus)(nil),    // 6: raysched.api.NodeStatus
+	(*WorkRef)(nil),       // 7: raysched.api.WorkRef
+	(*GroupStatus)(nil),   // 8: raysched.api.GroupStatus
+	(*BundleStatus)(nil),  // 9: raysched.api.BundleStatus
+	(*Placement)(nil),     // 10: raysched.api.Placement
+	(*Queued)(nil),        // 11: raysched.api.Queued
+	nil,                   // 12: raysched.api.NodeStatus.LabelsEntry
+	nil,                   // 13: raysched.api.BundleStatus.ResourcesEntry
+	nil,                   // 14: raysched.api.Placement.ResourcesEntry
 }
 var file_apipb_status_proto_depIdxs = []int32{
-	2,  // 0: raysched.api.StatusReply.replicas:type_name -> raysched.api.Replica
-	3,  // 1: raysched.api.StatusReply.counts:type_name -> raysched.api.Counts
-	4,  // 2: raysched.api.StatusReply.resources:type_name -> raysched.api.Usage
-	5,  // 3: raysched.api.StatusReply.nodes:type_name -> raysched.api.NodeStatus
-	7,  // 4: raysched.api.StatusReply.groups:type_name -> raysched.api.GroupStatus
-	9,  // 5: raysched.api.StatusReply.running:type_name -> raysched.api.Placement
-	10, // 6: raysched.api.StatusReply.queue:type_name -> raysched.api.Queued
-	11, // 7: raysched.api.NodeStatus.labels:type_name -> raysched.api.NodeStatus.LabelsEntry
-	4,  // 8: raysched.api.NodeStatus.resources:type_name -> raysched.api.Usage
-	6,  // 9: raysched.api.GroupStatus.work:type_name -> raysched.api.WorkRef
-	8,  // 10: raysched.api.GroupStatus.bundles:type_name -> raysched.api.BundleStatus
-	12, // 11: raysched.api.BundleStatus.resources:type_name -> raysched.api.BundleStatus.ResourcesEntry
-	6,  // 12: raysched.api.Placement.work:type_name -> raysched.api.WorkRef
-	13, // 13: raysched.api.Placement.resources:type_name -> raysched.api.Placement.ResourcesEntry
-	6,  // 14: raysched.api.Placement.group:type_name -> raysched.api.WorkRef
-	6,  // 15: raysched.api.Queued.work:type_name -> raysched.api.WorkRef
-	16, // [16:16] is the sub-list for method output_type
-	16, // [16:16] is the sub-list for method input_type
-	16, // [16:16] is the sub-list for extension type_name
-	16, // [16:16] is the sub-list for extension extendee
-	0,  // [0:16] is the sub-list for field type_name
+	3,  // 0: raysched.api.StatusReply.replicas:type_name -> raysched.api.Replica
+	4,  // 1: raysched.api.StatusReply.counts:type_name -> raysched.api.Counts
+	5,  // 2: raysched.api.StatusReply.resources:type_name -> raysched.api.Usage
+	6,  // 3: raysched.api.StatusReply.nodes:type_name -> raysched.api.NodeStatus
+	8,  // 4: raysched.api.StatusReply.groups:type_name -> raysched.api.GroupStatus
+	10, // 5: raysched.api.StatusReply.running:type_name -> raysched.api.Placement
+	11, // 6: raysched.api.StatusReply.queue:type_name -> raysched.api.Queued
+	2,  // 7: raysched.api.StatusReply.nodes_needed:type_name -> raysched.api.NodeCount
+	12, // 8: raysched.api.NodeStatus.labels:type_name -> raysched.api.NodeStatus.LabelsEntry
+	5,  // 9: raysched.api.NodeStatus.resources:type_name -> raysched.api.Usage
+	7,  // 10: raysched.api.GroupStatus.work:type_name -> raysched.api.WorkRef
+	9,  // 11: raysched.api.GroupStatus.bundles:type_name -> raysched.api.BundleStatus
+	13, // 12: raysched.api.BundleStatus.resources:type_name -> raysched.api.BundleStatus.ResourcesEntry
+	7,  // 13: raysched.api.Placement.work:type_name -> raysched.api.WorkRef
+	14, // 14: raysched.api.Placement.resources:type_name -> raysched.api.Placement.ResourcesEntry
+	7,  // 15: raysched.api.Placement.group:type_name -> raysched.api.WorkRef
+	7,  // 16: raysched.api.Queued.work:type_name -> raysched.api.WorkRef
+	17, // [17:17] is the sub-list for method output_type
+	17, // [17:17] is the sub-list for method input_type
+	17, // [17:17] is the sub-list for extension type_name
+	17, // [17:17] is the sub-list for extension extendee
+	0,  // [0:17] is the sub-list for field type_name
 }
 
 func init() { file_apipb_status_proto_init() }
@@ -989,7 +1056,7 @@ func file_apipb_status_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_apipb_status_proto_rawDesc), len(file_apipb_status_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   14,
+			NumMessages:   15,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

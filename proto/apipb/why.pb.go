@@ -87,7 +87,9 @@ type WhyReply struct {
 	// If no work has the name asked for, one that may have been meant.
 	NearName string `protobuf:"bytes,4,opt,name=near_name,json=nearName,proto3" json:"near_name,omitempty"`
 	// What could not be seen, when the cluster runs on Ray's own scheduler.
-	Unseen        []string `protobuf:"bytes,5,rep,name=unseen,proto3" json:"unseen,omitempty"`
+	Unseen []string `protobuf:"bytes,5,rep,name=unseen,proto3" json:"unseen,omitempty"`
+	// The nodes to launch for all that waits, if the daemon knows the node types.
+	NodesNeeded   []*NodeCount `protobuf:"bytes,6,rep,name=nodes_needed,json=nodesNeeded,proto3" json:"nodes_needed,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -153,6 +155,13 @@ func (x *WhyReply) GetNearName() string {
 func (x *WhyReply) GetUnseen() []string {
 	if x != nil {
 		return x.Unseen
+	}
+	return nil
+}
+
+func (x *WhyReply) GetNodesNeeded() []*NodeCount {
+	if x != nil {
+		return x.NodesNeeded
 	}
 	return nil
 }
@@ -807,13 +816,14 @@ const file_apipb_why_proto_rawDesc = "" +
 	"\n" +
 	"WhyRequest\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x14\n" +
-	"\x05limit\x18\x02 \x01(\rR\x05limit\"\x87\x02\n" +
+	"\x05limit\x18\x02 \x01(\rR\x05limit\"\xc3\x02\n" +
 	"\bWhyReply\x12:\n" +
 	"\x06counts\x18\x01 \x03(\v2\".raysched.api.WhyReply.CountsEntryR\x06counts\x125\n" +
 	"\tdiagnoses\x18\x02 \x03(\v2\x17.raysched.api.DiagnosisR\tdiagnoses\x12\x18\n" +
 	"\aomitted\x18\x03 \x01(\rR\aomitted\x12\x1b\n" +
 	"\tnear_name\x18\x04 \x01(\tR\bnearName\x12\x16\n" +
-	"\x06unseen\x18\x05 \x03(\tR\x06unseen\x1a9\n" +
+	"\x06unseen\x18\x05 \x03(\tR\x06unseen\x12:\n" +
+	"\fnodes_needed\x18\x06 \x03(\v2\x17.raysched.api.NodeCountR\vnodesNeeded\x1a9\n" +
 	"\vCountsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\rR\x05value:\x028\x01\"\xa4\x03\n" +
@@ -905,28 +915,30 @@ var file_apipb_why_proto_goTypes = []any{
 	nil,                   // 12: raysched.api.Ask.ResourcesEntry
 	nil,                   // 13: raysched.api.Ask.LabelSelectorEntry
 	(*Prospect_Copy)(nil), // 14: raysched.api.Prospect.Copy
-	(*WorkRef)(nil),       // 15: raysched.api.WorkRef
+	(*NodeCount)(nil),     // 15: raysched.api.NodeCount
+	(*WorkRef)(nil),       // 16: raysched.api.WorkRef
 }
 var file_apipb_why_proto_depIdxs = []int32{
 	10, // 0: raysched.api.WhyReply.counts:type_name -> raysched.api.WhyReply.CountsEntry
 	2,  // 1: raysched.api.WhyReply.diagnoses:type_name -> raysched.api.Diagnosis
-	15, // 2: raysched.api.Diagnosis.work:type_name -> raysched.api.WorkRef
-	3,  // 3: raysched.api.Diagnosis.nodes:type_name -> raysched.api.NodeTally
-	4,  // 4: raysched.api.Diagnosis.holders:type_name -> raysched.api.Holder
-	15, // 5: raysched.api.Holder.work:type_name -> raysched.api.WorkRef
-	11, // 6: raysched.api.Holder.holds:type_name -> raysched.api.Holder.HoldsEntry
-	6,  // 7: raysched.api.PlanRequest.work:type_name -> raysched.api.Proposal
-	7,  // 8: raysched.api.Proposal.asks:type_name -> raysched.api.Ask
-	12, // 9: raysched.api.Ask.resources:type_name -> raysched.api.Ask.ResourcesEntry
-	13, // 10: raysched.api.Ask.label_selector:type_name -> raysched.api.Ask.LabelSelectorEntry
-	9,  // 11: raysched.api.PlanReply.work:type_name -> raysched.api.Prospect
-	14, // 12: raysched.api.Prospect.placed:type_name -> raysched.api.Prospect.Copy
-	2,  // 13: raysched.api.Prospect.rest:type_name -> raysched.api.Diagnosis
-	14, // [14:14] is the sub-list for method output_type
-	14, // [14:14] is the sub-list for method input_type
-	14, // [14:14] is the sub-list for extension type_name
-	14, // [14:14] is the sub-list for extension extendee
-	0,  // [0:14] is the sub-list for field type_name
+	15, // 2: raysched.api.WhyReply.nodes_needed:type_name -> raysched.api.NodeCount
+	16, // 3: raysched.api.Diagnosis.work:type_name -> raysched.api.WorkRef
+	3,  // 4: raysched.api.Diagnosis.nodes:type_name -> raysched.api.NodeTally
+	4,  // 5: raysched.api.Diagnosis.holders:type_name -> raysched.api.Holder
+	16, // 6: raysched.api.Holder.work:type_name -> raysched.api.WorkRef
+	11, // 7: raysched.api.Holder.holds:type_name -> raysched.api.Holder.HoldsEntry
+	6,  // 8: raysched.api.PlanRequest.work:type_name -> raysched.api.Proposal
+	7,  // 9: raysched.api.Proposal.asks:type_name -> raysched.api.Ask
+	12, // 10: raysched.api.Ask.resources:type_name -> raysched.api.Ask.ResourcesEntry
+	13, // 11: raysched.api.Ask.label_selector:type_name -> raysched.api.Ask.LabelSelectorEntry
+	9,  // 12: raysched.api.PlanReply.work:type_name -> raysched.api.Prospect
+	14, // 13: raysched.api.Prospect.placed:type_name -> raysched.api.Prospect.Copy
+	2,  // 14: raysched.api.Prospect.rest:type_name -> raysched.api.Diagnosis
+	15, // [15:15] is the sub-list for method output_type
+	15, // [15:15] is the sub-list for method input_type
+	15, // [15:15] is the sub-list for extension type_name
+	15, // [15:15] is the sub-list for extension extendee
+	0,  // [0:15] is the sub-list for field type_name
 }
 
 func init() { file_apipb_why_proto_init() }

@@ -1,0 +1,43 @@
+package diagnosis
+
+import (
+	"iter"
+
+	"github.com/raysched/raysched/scheduler/policy"
+	"github.com/raysched/raysched/scheduler/scaling"
+)
+
+// NodesNeeded yields how many nodes of each type would have to join, as far as the
+// cluster file allows, for all the work that needs room to run at once.
+func (a *Analysis) NodesNeeded() iter.Seq2[string, int] {
+	return func(yield func(string, int) bool) {
+		if len(a.Cluster.Types) == 0 || len(a.Waiting)+len(a.Queued) == 0 {
+			return
+		}
+		cluster := scaling.Cluster{MaxWorkers: a.Cluster.MaxWorkers}
+		for _, t := range a.spareNodes() {
+			t.Min, t.Max = 0, t.up+t.room
+			cluster.Types = append(cluster.Types, scaling.Supply{NodeType: t.NodeType, Up: t.up})
+		}
+		for i, count := range cluster.Plan(a.liveBoard().Board, a.demands()).Launch {
+			if count > 0 && !yield(cluster.Types[i].Name, count) {
+				return
+			}
+		}
+	}
+}
+
+func (a *Analysis) demands() (demands []scaling.Demand) {
+	for _, c := range a.classes(everything) {
+		if c.stage != "" || c.Request.Group != "" {
+			continue
+		}
+		q := a.queryOf(c)
+		demands = append(demands, scaling.Demand{
+			Count: c.count,
+			Work:  policy.Work{Request: c.Request, Namespace: q.namespace},
+			Group: policy.Group{GroupRequest: q.group, Namespace: q.namespace, Placed: q.placed},
+		})
+	}
+	return demands
+}
