@@ -57,7 +57,8 @@ type Base struct {
 // Job is a driver.
 type Job struct {
 	Name string
-	// Node is where the driver runs; empty is a head node without resources.
+	// Node is where the driver runs; the default is the head node, or else one that
+	// has no resources and is not in the scenario.
 	Node      string
 	EarlyExit bool
 }

@@ -1,7 +1,9 @@
 package sim
 
 import (
+	"cmp"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/raysched/raysched/integration/scenario"
@@ -69,12 +71,24 @@ func (p *play) startNodes() {
 		}
 		p.newNode(info, types[info.Type], 0)
 	}
-	for _, job := range p.jobs {
-		if n := p.named[job.Node]; n != nil {
-			n.pinned = true
+	head := p.head()
+	for i := range p.jobs {
+		job := &p.jobs[i]
+		if job.Node = cmp.Or(job.Node, head); job.Node != "" {
+			p.named[job.Node].pinned = true
 		}
 	}
 	p.stage.join(p.nodes)
+}
+
+// head returns the name of the head node, if there is one that no fault strikes.
+func (p *play) head() string {
+	for _, n := range p.nodes {
+		if n.nodeType.Head && !slices.ContainsFunc(p.Faults, func(f scenario.Fault) bool { return f.Name == n.Name }) {
+			return n.Name
+		}
+	}
+	return ""
 }
 
 func (p *play) newNode(info scheduler.Node, t *nodeType, launched time.Duration) *node {

@@ -38,6 +38,7 @@ type queue struct {
 }
 
 func newStock(config placer.Config) stock {
+	config.Stock = true
 	return stock{room: placer.New(config), shapes: placer.New(config), classes: map[string]*queue{}}
 }
 
@@ -131,7 +132,7 @@ func (v *virtual) feasible(q *queue) bool {
 
 func (v *virtual) startAnywhere(q *queue, it *item) bool {
 	if it.group == nil {
-		n := v.stock.room.Pick(q.ask, placer.Stock, v.submitter(it))
+		n := v.stock.room.Pick(q.ask, placer.Default, v.submitter(it))
 		if n != nil {
 			v.startTask(it, v.byID[n.ID], nil)
 		}

@@ -13,6 +13,9 @@ type Config struct {
 	SpreadThreshold float64
 	TopKFraction    float64
 	TopKAbsolute    int
+	// Stock makes [Cluster.Pick] choose as a stock raylet does, for a model of one: by
+	// the hybrid policy among nodes with accelerators too. It cannot place groups.
+	Stock bool
 }
 
 // DefaultConfig has Ray's defaults.
@@ -140,7 +143,7 @@ func (c *Cluster) refresh() {
 		n.left = hostOf(n.Free.Free)
 		c.rank(n)
 		c.busy.put(n, n.left != n.size || n.freeDevices() < n.accelerators.Accelerators().Float())
-		if n.accelerators != nil {
+		if n.accelerators != nil && !c.config.Stock {
 			c.shelves.move(n, c.shelvesFor(n))
 			continue
 		}

@@ -18,9 +18,6 @@ const (
 	RoundRobin
 	// First takes any node, as cheaply as possible, and draws no random number.
 	First
-	// Stock chooses as a stock raylet does: by the hybrid policy alone, which does
-	// not weigh accelerators but tries the nodes without any first.
-	Stock
 )
 
 // Pick returns an open node with room for the ask, or nil if there is none.
@@ -36,7 +33,7 @@ func (c *Cluster) Pick(ask Ask, policy Policy, near *Node) *Node {
 		}
 	}
 	q.require(ask.Need, acceleratorNodes)
-	if policy != Default {
+	if policy == RoundRobin || c.config.Stock {
 		return c.pickPlain(q, policy, near)
 	}
 	return c.leastWaste(q, ask.Need, fullBreadth)
