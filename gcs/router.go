@@ -9,6 +9,7 @@ import (
 	"strings"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
@@ -29,6 +30,7 @@ import (
 type router struct {
 	logger *slog.Logger
 	calls  *prometheus.CounterVec
+	took   *prometheus.HistogramVec
 
 	changing sync.Mutex
 	current  atomic.Pointer[routes]
@@ -53,6 +55,7 @@ func newTerm(l *leader.Leader) *term {
 	t := &term{leader: l, services: map[*grpc.ServiceDesc]any{}}
 	services.Register(t, l)
 	api.Register(t, l)
+	registerPage(t, l)
 	return t
 }
 
@@ -77,7 +80,12 @@ func newRouter(registry prometheus.Registerer, logger *slog.Logger) *router {
 	r := &router{logger: logger, calls: promauto.With(registry).NewCounterVec(prometheus.CounterOpts{
 		Name: "raysched_grpc_calls_total", Help: "gRPC calls answered, by method and gRPC status.",
 	}, []string{"method", "code"})}
+	r.took = promauto.With(registry).NewHistogramVec(prometheus.HistogramOpts{
+		Name: "raysched_grpc_seconds", Help: "Time to answer a gRPC call, which for some methods is mostly waiting.",
+		Buckets: prometheus.ExponentialBuckets(0.00025, 4, 8),
+	}, []string{"method"})
 	r.current.Store(&routes{term: newTerm(nil), replaced: make(chan struct{})})
+	r.registerMetrics(registry)
 	return r
 }
 
@@ -117,6 +125,7 @@ func (r *router) newServer(security transport.Security) *grpc.Server {
 	for description := range r.current.Load().term.services {
 		server.RegisterService(r.wrap(description), nil)
 	}
+	r.registerStandardServices(server)
 	return server
 }
 
@@ -151,8 +160,11 @@ func (r *router) wrap(description *grpc.ServiceDesc) *grpc.ServiceDesc {
 // route returns the function through which every call of one method passes.
 func (r *router) route(method string) func(context.Context, func(*term) error, func(*forward.Link) error) error {
 	succeeded := r.calls.WithLabelValues(method, codes.OK.String())
+	took := sync.OnceValue(func() prometheus.Observer { return r.took.WithLabelValues(method) }) // no series for methods never called
 	return func(ctx context.Context, here func(*term) error, there func(*forward.Link) error) (err error) {
+		began := time.Now()
 		defer func() {
+			took().Observe(time.Since(began).Seconds())
 			if cause := recover(); cause != nil {
 				r.logger.Error("a call panicked", "method", method, "cause", cause, "stack", string(debug.Stack()))
 				err = status.Errorf(codes.Internal, "raysched failed on this %s call; see its log", method)

@@ -37,6 +37,10 @@ func IsAccelerator(name string) bool {
 	return false
 }
 
+// IsStandard reports whether a resource is CPU, memory or an accelerator, of which
+// there are few, as against one that a user has named.
+func IsStandard(name string) bool { return name == CPU || name == Memory || IsAccelerator(name) }
+
 // IsImplicit reports whether every node has one undeclared unit of a resource.
 func IsImplicit(name string) bool { return strings.HasPrefix(name, implicitPrefix) }
 

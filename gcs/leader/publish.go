@@ -17,15 +17,19 @@ func (l *Leader) publish(message *raypb.PubMessage) {
 }
 
 // Tell prints text in the output of some jobs' drivers, or with no jobs in that of
-// all, and in the log.
-func (l *Leader) Tell(jobs []id.Job, text string) {
+// all, and in the log and the history.
+func (l *Leader) Tell(jobs []id.Job, text string) { l.tell(TopicNotice, jobs, text) }
+
+func (l *Leader) tell(topic Topic, jobs []id.Job, text string) {
+	l.History.Add(time.Now(), topic, text)
 	l.config.Logger.Info(text, "jobs", jobs)
 	if len(jobs) == 0 {
 		jobs = []id.Job{""}
 	}
 	for _, job := range jobs {
+		message := "raysched: " + l.alike.distinguish(time.Now(), job, text)
 		l.PublishError(&raypb.ErrorTableData{
-			JobId: id.OrNil(job), Type: "raysched", ErrorMessage: "raysched: " + text, Timestamp: float64(time.Now().UnixMilli()),
+			JobId: id.OrNil(job), Type: "raysched", ErrorMessage: message, Timestamp: float64(time.Now().UnixMilli()),
 		})
 	}
 }
