@@ -1,7 +1,7 @@
 version: "2"
 
 run:
-  build-tags: [ray]
+  build-tags: [ray, soak]
   allow-parallel-runners: true
 
 issues:

@@ -181,9 +181,10 @@ func (d *Daemon) release() error {
 func (d *Daemon) lead(ctx context.Context) error {
 	config := leader.Config{
 		Scheduler: d.config.Scheduler, Diagnosis: d.config.Diagnosis, Health: d.config.Health, Security: d.config.Security, Session: d.config.Session,
-		Logger: d.config.Logger, Metrics: leader.NewMetrics(d.registry), OthersReach: d.othersReach,
+		Logger: d.config.Logger, Metrics: leader.NewMetrics(d.registry),
 	}
 	return d.replica.Run(ctx, func(ctx context.Context, journal *replica.Journal) error {
+		config.OthersReach = newWitnesses(d).reach
 		return leader.Run(ctx, config, journal, func(l *leader.Leader) {
 			d.router.serveWith(l)
 			d.config.Logger.Info("serving", "address", d.Address(), "term", journal.Term())

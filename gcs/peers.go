@@ -8,7 +8,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"time"
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
@@ -18,11 +17,7 @@ import (
 	"github.com/raysched/raysched/gcs/store"
 	"github.com/raysched/raysched/proto/apipb"
 	"github.com/raysched/raysched/proto/peerpb"
-	"github.com/raysched/raysched/resources/id"
 )
-
-// reachTimeout bounds the other replicas' look at a node that the leader has lost.
-const reachTimeout = 3 * time.Second
 
 // checkPeers refuses a list that could never make a cluster with this replica. It
 // cannot tell where a name leads from another machine, so it gives names the
@@ -35,7 +30,7 @@ func checkPeers(peers []string, listen string) error {
 		port, _ := strconv.ParseUint(portText, 10, 16)
 		ip, _ := netip.ParseAddr(host)
 		switch {
-		case err != nil || host == "" || port == 0 || ip.IsUnspecified():
+		case err != nil || host == "" || strings.Contains(host, " ") || port == 0 || ip.IsUnspecified():
 			return fmt.Errorf("--peers takes each replica's host:port, as the others reach it, and not %q", address)
 		case slices.Contains(peers[:i], address):
 			return fmt.Errorf("--peers has %s twice", address)
@@ -76,27 +71,4 @@ func (s ownServices) Reach(ctx context.Context, r *peerpb.ReachRequest) (*peerpb
 		return nil, status.Error(codes.NotFound, "this replica knows no such node")
 	}
 	return &peerpb.ReachReply{}, asStatus(outbound.Check(ctx, s.daemon.config.Security, node.Info))
-}
-
-// othersReach reports whether any other replica finds a node healthy.
-func (d *Daemon) othersReach(ctx context.Context, node id.Node) bool {
-	ctx, cancel := context.WithTimeout(ctx, min(d.config.Health.Timeout, reachTimeout))
-	defer cancel()
-	others := d.replica.Others()
-	answers := make(chan error, len(others))
-	for _, address := range others {
-		go func() {
-			client, err := d.network.Client(address)
-			if err == nil {
-				_, err = client.Reach(ctx, &peerpb.ReachRequest{NodeId: []byte(node)})
-			}
-			answers <- err
-		}()
-	}
-	for range others {
-		if <-answers == nil {
-			return true
-		}
-	}
-	return false
 }

@@ -104,8 +104,8 @@ func (r *Replica) tend(ctx context.Context, address string, g peer.Greeting) str
 			return status.Convert(g.Err).Message()
 		}
 	case g.Id == r.id:
-	case !isMember && g.Cluster == *r.cluster.Load():
-		return "it was removed, but is still in --peers"
+	case !isMember && g.Cluster == *r.cluster.Load() && !slices.Contains(r.Others(), address):
+		return "it is in --peers but is no member; drop it there, or run `raysched members add`"
 	case !isMember:
 		err = r.admit(ctx, address, g)
 	case m.Suffrage != raft.Voter && g.LastIndex > 0 && g.LastIndex+trailingEntries >= r.raft.CommitIndex():

@@ -60,7 +60,7 @@ type report struct {
 	Leads  bool
 	Syncs  int64 // tried so far
 	Digest string
-	Heap   uint64
+	Heap   uint64 // what is live
 }
 
 func TestMain(m *testing.M) {

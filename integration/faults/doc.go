@@ -1,5 +1,6 @@
 // Package faults tests replicas as real processes: killed, frozen, cut off from each
-// other, and on disks that are slow, hung, full or torn.
+// other, and on disks that are slow, hung, full or torn. It also tests what a daemon
+// must refuse: strangers, malformed requests and damaged data directories.
 //
 // Most tests tell one story. TestStorm draws faults from a seed while clients work,
 // and then checks all that they were told:

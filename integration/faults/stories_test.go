@@ -20,6 +20,7 @@ import (
 	"github.com/raysched/raysched/proto/apipb"
 	"github.com/raysched/raysched/proto/raypb"
 	"github.com/raysched/raysched/proto/transport"
+	"github.com/raysched/raysched/raylet"
 	"github.com/raysched/raysched/resources"
 )
 
@@ -256,4 +257,25 @@ func TestAForwarderLeavesAFrozenLeader(t *testing.T) {
 	group, err := job.CreateGroup(within(t, patience), integration.Bundles(resources.Pack, oneCPU), client.GroupOptions{})
 	check(t, err)
 	check(t, group.Wait(within(t, patience)))
+}
+
+func TestANodeThatAFollowerReachesIsNotDead(t *testing.T) {
+	t.Parallel()
+	const failures = 3
+	c := integration.Start(t, integration.Replicas(3), integration.Nodes("node", 1, oneCPU),
+		integration.Daemon(func(config *gcs.Config) { config.Health.Failures = failures }))
+	job, node, old := c.Job(), c.Node("node-0"), c.Leader()
+	// The leader's checks use these faults up, and leave none for the followers'.
+	checks := node.Inject(raylet.Fault{Call: raylet.HealthCheck, Effect: raylet.Refuse, Times: failures})
+	after := node.Inject(raylet.Fault{Call: raylet.HealthCheck, Effect: raylet.Delay})
+	polls := node.Inject(raylet.Fault{Call: raypb.NodeManagerService_GetResourceLoad_FullMethodName, Effect: raylet.Refuse})
+	select {
+	case <-after.Struck():
+	case <-c.Context().Done():
+		t.Fatal("nobody else checked the node")
+	}
+	c.Await(func() error { return expect(!old.Daemon().Leads(), "the leader stays, though it reaches no node") })
+	checks.Heal()
+	polls.Heal()
+	job.Group("group", integration.Bundles(resources.Pack, oneCPU)).AwaitRunningOn("node-0")
 }

@@ -65,17 +65,17 @@ var replicaFaults = []replicaFault{
 // One nodeFault comes with each fault of a replica, so that leaders change while
 // bundles are half placed.
 var nodeFaults = map[string]raylet.Fault{
-	"refuses to prepare":      {Call: raylet.Prepare, Effect: raylet.Refuse},
+	"refuses to prepare":      {Call: raylet.Prepare, Effect: raylet.Refuse, Times: 2},
 	"loses prepare's answer":  {Call: raylet.Prepare, Effect: raylet.Refuse, After: true, Times: 2},
-	"stalls in prepare":       {Call: raylet.Prepare, Effect: raylet.Stall},
-	"stalls in commit":        {Call: raylet.Commit, Effect: raylet.Stall},
-	"dies before commit":      {Call: raylet.Commit, Effect: raylet.Die},
-	"dies after commit":       {Call: raylet.Commit, Effect: raylet.Die, After: true},
-	"stalls in cancel":        {Call: raylet.Cancel, Effect: raylet.Stall},
-	"refuses leases":          {Call: raylet.Lease, Effect: raylet.Refuse},
-	"stalls granting a lease": {Call: raylet.Lease, Effect: raylet.Stall, After: true},
-	"stalls in a constructor": {Call: raylet.PushTask, Effect: raylet.Stall},
-	"answers everything late": {Call: raylet.AnyCall, Effect: raylet.Delay, Delay: 100 * time.Millisecond},
+	"stalls in prepare":       {Call: raylet.Prepare, Effect: raylet.Stall, Times: 2},
+	"stalls in commit":        {Call: raylet.Commit, Effect: raylet.Stall, Times: 2},
+	"dies before commit":      {Call: raylet.Commit, Effect: raylet.Die, Times: 1},
+	"dies after commit":       {Call: raylet.Commit, Effect: raylet.Die, After: true, Times: 1},
+	"stalls in cancel":        {Call: raylet.Cancel, Effect: raylet.Stall, Times: 2},
+	"refuses leases":          {Call: raylet.Lease, Effect: raylet.Refuse, Times: 2},
+	"stalls granting a lease": {Call: raylet.Lease, Effect: raylet.Stall, After: true, Times: 2},
+	"stalls in a constructor": {Call: raylet.PushTask, Effect: raylet.Stall, Times: 2},
+	"answers everything late": {Call: raylet.AnyCall, Effect: raylet.Delay, Delay: 100 * time.Millisecond, Times: 20},
 }
 
 func TestStorm(t *testing.T) {
@@ -106,8 +106,7 @@ func (s *storm) linger() { time.Sleep(time.Duration(s.random.Int64N(int64(500 * 
 
 func (s *storm) play(fault replicaFault) {
 	nodeFault := slices.Sorted(maps.Keys(nodeFaults))[s.random.IntN(len(nodeFaults))]
-	node := s.fleet.Nodes()[s.random.IntN(stormNodes)]
-	injection := node.Inject(nodeFaults[nodeFault])
+	injection := s.fleet.Inject(nodeFaults[nodeFault])
 	s.linger()
 
 	leader := s.leader()
@@ -115,9 +114,8 @@ func (s *storm) play(fault replicaFault) {
 	if s.random.IntN(4) == 0 {
 		target, role = s.without(leader)[0], "follower"
 	}
-	s.t.Logf("%s %s the %s %s, while %s %s", time.Now().UTC().Format("15:04:05.000"), fault.name, role, target.Listen, node.Name(), nodeFault)
+	s.t.Logf("%s %s the %s %s, while a node %s", time.Now().UTC().Format("15:04:05.000"), fault.name, role, target.Listen, nodeFault)
 	fault.strike(s, target)
-	// A leader notices its disk only when it has something to write.
 	if fault.deposes {
 		put(s.t, connect(s.t, addressesOf(s.without(target))...), "progress", fault.name)
 	}
