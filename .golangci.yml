@@ -1,7 +1,7 @@
 version: "2"
 
 run:
-  build-tags: [ray, soak]
+  build-tags: [ray, soak, browser, prometheus]
   allow-parallel-runners: true
 
 issues:

@@ -12,19 +12,36 @@ TYPED_PYTHON = $(shell find . -name '*.py' -not -path './integration/stockray/*'
 # The race detector needs cgo, which Go turns off where it finds no C compiler.
 RACE = $(if $(filter 1,$(shell go env CGO_ENABLED)),-race)
 
+VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null)
+PLATFORMS ?= linux-amd64 linux-arm64 darwin-amd64 darwin-arm64
+
 # Property tests draw the same cases on every run; RAPID_SEED=0 draws new ones.
 export RAPID_SEED ?= 1
 
-.PHONY: help build test test-ray soak lint generate
+.PHONY: help build dist demo test test-browser test-ray soak lint generate
 
 help: ## List the targets
-	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  make %-10s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  make %-13s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
 
 build: ## Build bin/raysched
 	go build -o bin/raysched ./cmd/raysched
 
+dist: ## Build static binaries for Linux and macOS in dist/, with checksums
+	rm -rf dist
+	for platform in $(PLATFORMS); do \
+		CGO_ENABLED=0 GOOS=$${platform%-*} GOARCH=$${platform#*-} go build -trimpath \
+			-ldflags '-s -w -X main.version=$(VERSION)' -o dist/raysched-$$platform ./cmd/raysched || exit; \
+	done
+	cd dist && $(if $(shell command -v sha256sum),sha256sum,shasum -a 256) raysched-* >SHA256SUMS
+
+demo: build ## Schedule a workload on synthetic nodes, then explain and fix one that is stuck
+	@examples/demo/run bin/raysched
+
 test: ## Run the tests that need only Go
 	go test $(RACE) ./...
+
+test-browser: ## Test the page in Chromium, and the metrics, alerts and board in Prometheus
+	go test -tags browser,prometheus -count=1 ./gcs/page ./gcs/metrics
 
 # The tests run without a network, so everything is fetched and built first.
 test-ray: build ## Install stock Ray and run the tests that need it; RUN=regexp picks some
@@ -38,7 +55,7 @@ soak: ## Run the long tests of faults and of growth; SEED=n draws other real fau
 	go test -count=1 -timeout 2h -v ./integration/faults -run LevelOff -tags soak
 
 lint: $(GOLANGCI_LINT) $(PYTHON_LINTERS)/bin/ruff ## Check the Go and Python sources
-	go vet -tags ray,soak ./...
+	go vet -tags ray,soak,browser,prometheus ./...
 	$(GOLANGCI_LINT) run ./...
 	$(PYTHON_LINTERS)/bin/ruff check .
 	$(PYTHON_LINTERS)/bin/ruff format --check .

@@ -18,7 +18,7 @@ const (
 	explanationsShown = 8
 	nodesShown        = 24
 	devicesShown      = 32
-	groupsShown       = 20
+	groupsShown       = 10
 	bundlesShown      = 16
 	tenantsShown      = 4
 	happeningsShown   = 40

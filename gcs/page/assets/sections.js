@@ -99,7 +99,7 @@ export function history({ History }, searching) {
     h(`li.${tones[e.Topic] ?? "plain"}`,
       h("time.quiet", { title: new Date(e.At).toLocaleString() }, new Date(e.At).toLocaleTimeString([], { hourCycle: "h23" })),
       h("", h(".prose", { title: e.Text }, e.Text), more(e, " like it")));
-  return [heading("Recent events"), History.Shown.length ? h("ol.card", History.Shown.map(entry)) : empty(searching, "")];
+  return [heading("Recent events"), History.Shown.length ? h("ol.card", History.Shown.map(entry)) : empty(searching, "Nothing has happened yet.")];
 }
 
 export function replicas({ replicas = [] }) {
