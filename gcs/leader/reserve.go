@@ -18,8 +18,17 @@ var overflowTotals = map[string]float64{resources.CPU: 1e9, resources.Memory: 1e
 // drawOverflow is called every second, which also restores the room that raylets
 // subtract for each task that they send.
 func (l *Leader) drawOverflow() {
-	if l.config.Scheduler.Policy.ReserveGPUNodes {
-		l.draw(resources.Labels{overflowLabel: "true"}, overflowTotals)
+	if !l.config.Scheduler.Policy.ReserveGPUNodes {
+		return
+	}
+	labels := resources.Labels{overflowLabel: "true"}
+	key := labelsKey(labels)
+	switch s := l.sinks.byLabels[key]; {
+	case s == nil || l.sinks.reachable(s):
+		l.draw(labels, overflowTotals)
+	case l.now.Sub(s.demanded[resources.CPU]) >= 2*sinkLure:
+		// Its replica is gone. Left to be idle first, it would go on drawing tasks there.
+		l.retireSink(key, s)
 	}
 }
 
