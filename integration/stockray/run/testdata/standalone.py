@@ -1,0 +1,25 @@
+"""`raysched serve` with no flags serves Ray on an ordinary machine, and checks versions."""
+
+import subprocess
+
+from host import ADDRESS, RAY, RAYSCHED, SMALL, says
+from ray._raylet import GcsClient
+
+import harness as h
+
+DRIVER = """
+import ray, harness
+{}
+ray.init(address="127.0.0.1:6379")
+ray.get(harness.Worker.remote().pid.remote())
+print("ran on", ray.util.get_node_ip_address())
+"""
+
+subprocess.Popen([RAYSCHED, "serve"])
+says(ADDRESS, RAY, "start", "--address=127.0.0.1:6379", *SMALL)
+says(f"ran on {ADDRESS}", "python", "-c", DRIVER.format(""))
+
+gcs = GcsClient(address="127.0.0.1:6379")
+assert h.eventually(lambda: gcs.internal_kv_get(b"CLUSTER_METADATA", b"cluster") != b"{}", 60)
+other_release = DRIVER.format('ray.__version__ = "2.53.0"')
+says("Version mismatch", "python", "-c", other_release, status=1)
