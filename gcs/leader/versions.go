@@ -1,7 +1,6 @@
 package leader
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"net"
@@ -19,7 +18,7 @@ const (
 	metadataNamespace, metadataKey = "cluster", "CLUSTER_METADATA"
 	// anyVersions is the metadata that lets all in.
 	anyVersions = "{}"
-	// versionPatience is how long a node has to tell its versions.
+	// versionPatience is how long a node has to tell its versions, or its users to hear ours.
 	versionPatience = time.Minute
 )
 
@@ -73,14 +72,23 @@ func (l *Leader) heardVersions(n *node, found release.Versions, unknown error) {
 			"node", addressOf(n.row.Info))
 		return
 	}
-	refusal := found.Check()
-	if refusal == nil && !found.WorksWith(cmp.Or(l.versions, found)) {
-		refusal = fmt.Errorf("it has %s, but the cluster has %s", found, l.versions)
-	}
-	if refusal != nil {
-		l.removeNode(n, unexpectedDeath(refusal.Error()))
-	} else if l.versions == (release.Versions{}) {
+	refusal, first := found.Check(), l.versions == release.Versions{}
+	switch {
+	case first && refusal == nil:
 		l.config.Logger.Info("nodes and drivers must match the first node", "versions", found)
 		l.pin(found)
+	case first:
+		l.turnAway(n, found, refusal)
+	case refusal != nil || !found.WorksWith(l.versions):
+		l.removeNode(n, unexpectedDeath(fmt.Sprintf("it has %s, but the cluster has %s", found, l.versions)))
 	}
+}
+
+// turnAway keeps a first node of a release that we do not serve for a while, since
+// only through a living node can a driver hear why.
+func (l *Leader) turnAway(n *node, found release.Versions, refusal error) {
+	l.putPair(metadataNamespace, metadataKey, string(mustJSON(release.Versions{Ray: release.First, Python: found.Python})))
+	text := fmt.Sprintf("the node at %s will be removed: %v", addressOf(n.row.Info), refusal)
+	l.then(func() { l.tell(TopicFailure, nil, text) })
+	time.AfterFunc(versionPatience, func() { l.post(func() { l.removeNode(n, unexpectedDeath(refusal.Error())) }) })
 }

@@ -29,9 +29,13 @@ func TestCheck(t *testing.T) {
 	}
 }
 
-// join registers a node that has nothing but metrics, and returns its id.
-func join(t *testing.T, c *integration.Cluster, ray, python string) []byte {
+// join registers a node that has nothing but metrics, and returns its id. It shows its
+// versions once it has done all that comes first.
+func join(t *testing.T, c *integration.Cluster, ray, python string, first ...func()) []byte {
+	shown := make(chan struct{})
+	defer close(shown)
 	metrics := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		<-shown
 		fmt.Fprintf(w, "python_info{major=\"3\",version=%q} 1.0\nray_tasks{Component=\"raylet\",Version=%q} 0.0\n", python, ray)
 	}))
 	t.Cleanup(metrics.Close)
@@ -39,6 +43,9 @@ func join(t *testing.T, c *integration.Cluster, ray, python string) []byte {
 	info := &raypb.GcsNodeInfo{NodeId: fmt.Appendf(nil, "%28d", port), NodeManagerAddress: "127.0.0.1", NodeManagerPort: port, MetricsExportPort: port}
 	if _, err := raypb.NewNodeInfoGcsServiceClient(c.Client.Conn()).RegisterNode(c.Context(), &raypb.RegisterNodeRequest{NodeInfo: info}); err != nil {
 		t.Fatal(err)
+	}
+	for _, do := range first {
+		do()
 	}
 	return info.NodeId
 }
@@ -71,12 +78,21 @@ func TestTheUserMayDecide(t *testing.T) {
 	awaitPin(integration.Start(t, integration.Daemon(func(config *gcs.Config) { config.Session.Versions = versions })), versions)
 }
 
-func TestANodeOfAnotherReleaseIsRemoved(t *testing.T) {
+func TestAnotherReleaseGetsRaysOwnError(t *testing.T) {
 	c := integration.Start(t)
 	join(t, c, "2.9.0", "3.11.9")
+	awaitPin(c, release.Versions{Ray: release.First, Python: "3.11.9"})
+}
+
+func TestANodeThatSlippedInIsRemoved(t *testing.T) {
+	c := integration.Start(t)
+	join(t, c, "2.54.0", "3.10.2", func() {
+		join(t, c, "2.54.0", "3.11.9")
+		awaitPin(c, release.Versions{Ray: "2.54.0", Python: "3.11.9"})
+	})
 	c.Await(func() error {
 		nodes, err := c.Client.Nodes(c.Context())
-		if err != nil || !strings.Contains(nodes[0].DeathInfo.GetReasonMessage(), `not with Ray "2.9.0"`) {
+		if !strings.Contains(fmt.Sprint(nodes), "it has Ray 2.54.0 on Python 3.10.2, but") {
 			return fmt.Errorf("the nodes are %v (%w)", nodes, err)
 		}
 		return nil

@@ -10,8 +10,9 @@ import psutil
 import harness as h
 
 PROGRAM = """
-import subprocess, time, ray, harness
+import os, signal, subprocess, time, ray, harness
 ray.init()
+signal.signal(signal.SIGINT, lambda *_: os._exit(5))
 actor = harness.Worker.options(num_cpus=1).remote()
 ray.get(actor.pid.remote())
 subprocess.Popen(["sleep", "600"], start_new_session=True)
@@ -27,7 +28,7 @@ def left_behind():
 before = set(psutil.pids())
 cluster = os.path.join(os.path.dirname(__file__), "two.yaml")
 command = [os.environ["RAYSCHED_BINARY"], "run", "--cluster", cluster, "python", "-c", PROGRAM]
-for ending, status in ((signal.SIGINT, 130), (signal.SIGKILL, -9)):
+for ending, status in ((signal.SIGINT, 5), (signal.SIGKILL, -9)):
     run = subprocess.Popen(command, stdout=subprocess.PIPE, text=True, start_new_session=True)
     assert "running\n" in run.stdout
     run.send_signal(ending)
