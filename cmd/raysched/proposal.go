@@ -1,7 +1,6 @@
 package main
 
 import (
-	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -12,10 +11,12 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/raysched/raysched/gcs/api"
+	"github.com/raysched/raysched/integration/scenario"
 	"github.com/raysched/raysched/proto/apipb"
 	"github.com/raysched/raysched/proto/wire"
 	"github.com/raysched/raysched/resources"
 	"github.com/raysched/raysched/resources/yamlfile"
+	"github.com/raysched/raysched/scheduler"
 )
 
 // proposalFlags describe the work that plan asks about.
@@ -155,37 +156,25 @@ func loadProposals(path string) ([]*apipb.Proposal, error) {
 	top.NoTypos("work")
 	var proposals []*apipb.Proposal
 	for _, item := range top.Need("work").Items() {
-		proposals = append(proposals, readProposal(item))
+		if !item.Get("group").Exists() { // or else its room is its group's
+			proposals = append(proposals, readProposal(item))
+		}
 	}
 	return proposals, file.Err()
 }
 
 func readProposal(item yamlfile.Value) *apipb.Proposal {
-	item.NoTypos("name", "kind", "count", "resources", "bundles", "strategy", "label_selector", "bundle_label_selector")
-	count := item.Get("count").Int(1)
-	if count < 1 || count > api.MaxPlanned {
+	w := scenario.ReadWork(item)
+	if w.Count < 1 || w.Count > api.MaxPlanned {
 		item.Get("count").Failf("count must be from 1 to %d", api.MaxPlanned)
 	}
-	p := &apipb.Proposal{Name: item.Get("name").Text(), Count: uint32(count), Strategy: item.Get("strategy").Text()}
-	ask := func(amounts, selector yamlfile.Value) *apipb.Ask {
-		return &apipb.Ask{Resources: amounts.Vector().Units(), LabelSelector: wire.Expressions(selector.Where().Full())}
+	p := &apipb.Proposal{Name: w.Name, Kind: w.Kind.String(), Count: uint32(w.Count), Strategy: item.Get("strategy").Text()}
+	asks := w.Group.Bundles
+	if w.Kind != scheduler.GroupKind {
+		asks = []resources.Bundle{{Resources: w.Request.Need(), Where: w.Request.Where}}
 	}
-	if p.Kind = strings.ToLower(item.Get("kind").Text()); p.Kind == "" && item.Get("bundles").Exists() {
-		p.Kind = "group"
-	}
-	if p.Kind = cmp.Or(p.Kind, "task"); p.Kind != "group" {
-		p.Asks = []*apipb.Ask{ask(item.Need("resources"), item.Get("label_selector"))}
-	} else {
-		bundles, selectors := item.Need("bundles").Items(), item.Get("bundle_label_selector").Items()
-		if len(selectors) == 0 {
-			selectors = slices.Repeat([]yamlfile.Value{item.Get("label_selector")}, len(bundles))
-		} else if len(selectors) != len(bundles) {
-			item.Get("bundle_label_selector").Failf("%d selectors for %d bundles", len(selectors), len(bundles))
-			return p
-		}
-		for i, bundle := range bundles {
-			p.Asks = append(p.Asks, ask(bundle, selectors[i]))
-		}
+	for _, ask := range asks {
+		p.Asks = append(p.Asks, &apipb.Ask{Resources: ask.Resources.Units(), LabelSelector: wire.Expressions(ask.Where.Full())})
 	}
 	_, err := api.ParseProposal(p)
 	item.Check(err)

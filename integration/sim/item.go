@@ -283,6 +283,10 @@ func (p *play) end(it *item, as phase) {
 	if it.over() {
 		return
 	}
+	submitted := it.phase != unborn
+	if p.conclude(it, as); submitted {
+		p.stage.end(it)
+	}
 	for _, member := range it.members() {
 		switch {
 		case !member.placed():
@@ -292,10 +296,6 @@ func (p *play) end(it *item, as phase) {
 			member.because(diagnosis.GroupRemoved, "%s was cut short when %s ended.", member, it)
 			p.end(member, gaveUp)
 		}
-	}
-	submitted := it.phase != unborn
-	if p.conclude(it, as); submitted {
-		p.stage.end(it)
 	}
 }
 

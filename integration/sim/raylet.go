@@ -38,6 +38,10 @@ type bundle struct {
 	workers int
 }
 
+func (b *bundle) holds(r resources.Request) bool {
+	return b.free != nil && (r.Bundle == resources.AnyBundle || r.Bundle == b.id.Index) && b.free.Fits(r.Resources)
+}
+
 // worker runs a task or an actor.
 type worker struct {
 	item   *item

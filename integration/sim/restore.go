@@ -68,10 +68,7 @@ func (v *virtual) restoreGroup(it *item, work *scheduler.Work) *scheduler.Group 
 func (v *virtual) restoreWorker(it *item, work *scheduler.Work) *scheduler.Lease {
 	w := &worker{item: it, raylet: v.raylets[v.named[it.PlacedOn[0]].index]}
 	index := resources.AnyBundle
-	if at := slices.IndexFunc(w.raylet.bundles, func(b *bundle) bool {
-		wanted := it.Request.Bundle
-		return b.group == it.group && (wanted == resources.AnyBundle || wanted == b.id.Index) && b.free.Fits(it.Request.Resources)
-	}); at >= 0 {
+	if at := slices.IndexFunc(w.raylet.bundles, func(b *bundle) bool { return b.group == it.group && b.holds(it.Request) }); at >= 0 {
 		w.bundle = w.raylet.bundles[at]
 		index = w.bundle.id.Index
 	}

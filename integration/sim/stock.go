@@ -161,8 +161,7 @@ func (v *virtual) submitter(it *item) *placer.Node {
 func (q *queue) admits(r *raylet) bool { return r.up() && !r.draining && q.ask.Admits(&r.entry) }
 
 func (q *queue) fitsInside(b *bundle) bool {
-	wanted := q.model.Request.Bundle
-	return b.free != nil && (wanted == resources.AnyBundle || wanted == b.id.Index) && b.free.Fits(q.ask.Need) && q.admits(b.raylet)
+	return !b.group.over() && b.holds(q.model.Request) && q.admits(b.raylet)
 }
 
 func (v *virtual) startTask(it *item, r *raylet, b *bundle) {

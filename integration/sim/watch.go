@@ -23,6 +23,7 @@ type watch struct {
 	// scheduler's.
 	seen    int
 	version uint64
+	grace   time.Duration
 	// explaining pays for the explanations of work that gives up.
 	explaining pacer
 	autoscaler *diagnosis.Autoscaler
@@ -38,7 +39,8 @@ func (v *virtual) nextLook() time.Duration {
 	if w.seen != v.handled || v.core.ChangedSince(w.version) {
 		return w.pacer.next()
 	}
-	if next, set := w.Next(); set {
+	// A node that drains for ever puts off a failure for ever.
+	if next, set := w.Next(); set && next.Sub(epoch) <= v.changedAt+w.grace+quiet {
 		return max(next.Sub(epoch), w.pacer.next())
 	}
 	return never
@@ -46,7 +48,7 @@ func (v *virtual) nextLook() time.Duration {
 
 func (v *virtual) look() {
 	w, facts := &v.watch, v.facts()
-	w.seen, w.version = v.handled, facts.Version
+	w.seen, w.version, w.grace = v.handled, facts.Version, facts.Grace
 	w.pacer.charge(v.play, size(facts))
 	findings := w.Look(facts)
 	for _, notice := range findings.Notices {
@@ -179,5 +181,10 @@ func explainClass(analysis *diagnosis.Analysis, standing diagnosis.Standing, inF
 	}
 	d, _ := analysis.Explain(standing.Work)
 	why.code, why.text = d.Reason, d.Message()
+	// Here nothing is slow to start. Views show only sums, and so hide the real cause.
+	if d.Reason == diagnosis.Starting {
+		why.code = diagnosis.Slivers
+		why.text = fmt.Sprintf("%s needs %s. That much is free in sum, but tasks have left too little on any one device.", standing.Work, d.Asks)
+	}
 	return why
 }
