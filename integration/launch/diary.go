@@ -125,7 +125,8 @@ func worthMention(d *apipb.Diagnosis) bool {
 	case diagnosis.Starting, diagnosis.WorkerStarting, diagnosis.Arguments:
 		return false
 	}
-	return d.Work.Name != wire.ReadyCheck && (d.Work.AgeSeconds >= briefWait || d.Verdict == string(diagnosis.Infeasible))
+	mayFailSoon := d.Verdict == string(diagnosis.Infeasible) && d.Work.Name != "" // a task's name comes a moment after it
+	return d.Work.Name != wire.ReadyCheck && (d.Work.AgeSeconds >= briefWait || mayFailSoon)
 }
 
 // fill completes a report. The snapshot names the groups.

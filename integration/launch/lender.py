@@ -9,7 +9,6 @@ import contextlib
 import json
 import os
 import shutil
-import socket
 import sys
 import threading
 import traceback
@@ -88,6 +87,7 @@ def start_node() -> Any:
         min_worker_port=0,
         max_worker_port=0,
         dashboard_host="127.0.0.1",
+        dashboard_port=0,
     )
     return Node(settings, head=True, shutdown_at_exit=False, spawn_reaper=True)
 
@@ -102,14 +102,11 @@ def serve_state_api(node: Any) -> None:
     start, start_server = services.start_ray_process, services.start_api_server
 
     def start_state_only(command: list[str], *more: Any, **options: Any) -> Any:
-        only = ["--modules-to-load=StateHead", "--disable-frontend"]
-        return start([*command, *only], *more, **options)
+        return start([*command, "--modules-to-load=StateHead"], *more, **options)
 
     services.start_ray_process = start_state_only
-    # There is no page, so drivers get no address to print.
+    # The page is of no use with one module, so drivers get no address to print.
     services.start_api_server = lambda *more, **options: ("", start_server(*more, **options)[1])
-    with socket.create_server(("127.0.0.1", 0)) as probe:  # Ray would announce port 0 as it is
-        node._ray_params.dashboard_port = probe.getsockname()[1]
     node.start_api_server(include_dashboard=True, raise_on_failure=False)
 
 
