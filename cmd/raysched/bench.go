@@ -56,7 +56,8 @@ func newBenchCommand() *cobra.Command {
 		Long: "Starts raysched, and stock Ray's gcs_server if it can be found, and measures each under the same\n" +
 			"synthetic nodes and clients. The exit status is 1 if the nodes' books show a leak or an\n" +
 			"over-commit, or a run other than stock's does not finish. The default workload is the first:\n\n" + listWorkloads(),
-		RunE: f.run,
+		Example: "  raysched bench\n  raysched bench suite --only raysched --json",
+		RunE:    f.run,
 	}
 	flags := command.Flags()
 	flags.SortFlags = false

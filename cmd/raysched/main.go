@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"os/signal"
 	"syscall"
@@ -34,34 +35,43 @@ func execute() int {
 		return int(status)
 	}
 	if err != nil {
-		fmt.Fprintln(os.Stderr, "raysched:", err)
+		printError(os.Stderr, err)
 		return exitBadInput
 	}
 	return exitFine
 }
 
+func printError(out io.Writer, err error) {
+	fmt.Fprintln(out, terminalOf(out).paint(red, "raysched:"), err)
+}
+
 func newRootCommand() *cobra.Command {
 	root := &cobra.Command{
-		Use:           "raysched",
-		Short:         "A control plane and scheduler for Ray clusters",
-		SilenceUsage:  true,
-		SilenceErrors: true,
+		Use:   "raysched",
+		Short: "A control plane and scheduler for Ray clusters",
+		Long: `raysched is a control plane and scheduler for Ray clusters.
+
+The exit status is 0 if all is fine, 1 if some work did not or would not run, and 2 for
+bad input or no daemon.`,
+		Example: `  raysched run -- python job.py    # a Ray program, on raysched
+  raysched status --watch          # who holds what
+  raysched why                     # why work is not running`,
+		Version:           describeVersion(),
+		PersistentPreRunE: readEnvironment,
+		SilenceUsage:      true,
+		SilenceErrors:     true,
 	}
-	root.AddCommand(
-		newServeCommand(),
-		newStatusCommand(),
-		newWhyCommand(),
-		newPlanCommand(),
-		newRunCommand(),
-		newSimCommand(),
-		newGCSServerCommand(),
-		newDashboardCommand(),
-		newRayletsCommand(),
-		newBenchCommand(),
-		newMembersCommand(),
-		newBackupCommand(),
-		newRestoreCommand(),
-		newForwardCommand(),
-	)
+	group := func(title string, commands ...*cobra.Command) {
+		root.AddGroup(&cobra.Group{ID: title, Title: title})
+		for _, command := range commands {
+			command.GroupID = title
+			root.AddCommand(command)
+		}
+	}
+	group("Run a cluster:", newRunCommand(), newServeCommand(), newDashboardCommand(), newForwardCommand(), newGCSServerCommand())
+	group("Ask a cluster:", newStatusCommand(), newWhyCommand(), newPlanCommand())
+	group("Try things on synthetic nodes:", newSimCommand(), newRayletsCommand(), newBenchCommand())
+	group("Look after replicas:", newMembersCommand(), newBackupCommand(), newRestoreCommand())
+	addHelp(root)
 	return root
 }

@@ -24,9 +24,10 @@ func newRayletsCommand() *cobra.Command {
 	var flags clientFlags
 	var file string
 	command := &cobra.Command{
-		Use:   "raylets --cluster FILE",
-		Short: "Join synthetic nodes to any GCS, until interrupted",
-		Args:  cobra.NoArgs,
+		Use:     "raylets --cluster FILE",
+		Short:   "Join synthetic nodes to any GCS, until interrupted",
+		Example: "  raysched raylets --cluster examples/one-cpu-short.yaml",
+		Args:    cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error {
 			cluster, err := clusterfile.Load(file)
 			if err != nil {

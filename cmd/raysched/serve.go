@@ -62,7 +62,7 @@ func newServeFlags(set *pflag.FlagSet) *serveFlags {
 	set.StringVar(&flags.config.Listen, "listen", defaultAddress, "host:port for Ray and for raysched's commands; without it, this machine is served at any of its addresses")
 	set.StringVar(&flags.config.DataDir, "data-dir", "", "where the state is kept (default ~/.local/state/raysched/PORT)")
 	set.StringSliceVar(&flags.config.Peers, "peers", nil, "every replica's --listen address, this one's included; the same list on each")
-	set.StringVar(&flags.config.HTTP, "http", defaultHTTP, `host:port for /metrics, /healthz and /readyz; "" for none`)
+	set.StringVar(&flags.config.HTTP, "http", defaultHTTP, `host:port for the web page, /metrics, /healthz and /readyz; "" for none`)
 	set.BoolVar(&flags.config.AllowUnauthenticated, "allow-unauthenticated", false, "listen beyond loopback with neither a token nor TLS")
 	set.StringVar(&flags.config.Session.TempDir, "temp-dir", "", "where a new cluster's nodes keep logs, sockets and spilled objects (default $RAY_TMPDIR/ray or /tmp/ray)")
 	set.StringVar(&flags.config.Session.Versions.Ray, "ray-version", "", "with --python-version, what nodes and drivers must have (default: the first node's)")

@@ -20,33 +20,42 @@ const statusRows = 20
 
 func newStatusCommand() *cobra.Command {
 	var flags clientFlags
-	var all bool
+	var all, watching bool
 	command := &cobra.Command{
 		Use:     "status",
 		Short:   "Show the replicas, the nodes, who holds what, and the queue",
-		Example: "  raysched status\n  raysched status --json | jq .leader",
+		Example: "  raysched status --watch\n  raysched status --json | jq .leader",
 		Args:    cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error {
-			request := &apipb.StatusRequest{}
-			if !all && !flags.json {
-				request.Limit = statusRows
+			report := func(out io.Writer) error { return reportStatus(command.Context(), out, flags, all) }
+			if watching {
+				return watch(command.Context(), command.OutOrStdout(), command.ErrOrStderr(), report)
 			}
-			return flags.call(command.Context(), func(ctx context.Context, api apipb.SchedulerClient) error {
-				reply, err := api.Status(ctx, request)
-				if err != nil {
-					return err
-				}
-				if flags.json {
-					return printMessage(command.OutOrStdout(), reply)
-				}
-				printStatus(command.OutOrStdout(), reply)
-				return nil
-			})
+			return report(command.OutOrStdout())
 		},
 	}
 	flags.register(command)
 	command.Flags().BoolVar(&all, "all", false, fmt.Sprintf("list everything, not the first %d of each kind", statusRows))
+	command.Flags().BoolVarP(&watching, "watch", "w", false, fmt.Sprintf("show it again every %s, until interrupted", watchPeriod))
 	return command
+}
+
+func reportStatus(ctx context.Context, out io.Writer, flags clientFlags, all bool) error {
+	request := &apipb.StatusRequest{}
+	if !all && !flags.json {
+		request.Limit = statusRows
+	}
+	return flags.call(ctx, func(ctx context.Context, api apipb.SchedulerClient) error {
+		reply, err := api.Status(ctx, request)
+		if err != nil {
+			return err
+		}
+		if flags.json {
+			return printMessage(out, reply)
+		}
+		printStatus(out, reply)
+		return nil
+	})
 }
 
 func printStatus(out io.Writer, s *apipb.StatusReply) {

@@ -47,6 +47,7 @@ This also works, read-only, on a cluster that runs Ray's own GCS.`,
 		},
 	}
 	flags.register(command)
+	command.ValidArgsFunction = flags.completeQueued
 	command.Flags().Uint32Var(&request.Limit, "limit", api.DefaultDiagnoses, "how many kinds of request to explain")
 	return command
 }
