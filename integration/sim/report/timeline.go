@@ -48,7 +48,10 @@ func (x axis) endOf(r *sim.Result, s sim.Span) time.Duration {
 func rows(r *sim.Result, x axis) []row {
 	spans := make([][]sim.Span, len(r.Nodes))
 	for _, s := range r.Spans {
-		spans[s.Node] = append(spans[s.Node], s)
+		// A group passes through some states in no time.
+		if x.endOf(r, s) > s.From || r.Work[s.Work].Ended == r.Work[s.Work].Started {
+			spans[s.Node] = append(spans[s.Node], s)
+		}
 	}
 	all := make([]row, len(r.Nodes))
 	for i, n := range r.Nodes {
