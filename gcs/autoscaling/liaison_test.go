@@ -131,8 +131,8 @@ func describe(kind string, requests []*autoscalerpb.ResourceRequestByCount) (lin
 	return lines
 }
 
-func (w *world) launches(nodeType string) *autoscalerpb.AutoscalingState {
-	return w.liaison.Hear(&autoscalerpb.AutoscalingState{PendingInstanceRequests: []*autoscalerpb.PendingInstanceRequest{{RayNodeTypeName: nodeType, Count: 1}}})
+func (w *world) launches(nodeType string) {
+	w.liaison.Hear(&autoscalerpb.AutoscalingState{PendingInstanceRequests: []*autoscalerpb.PendingInstanceRequest{{RayNodeTypeName: nodeType, Count: 1}}})
 }
 
 func (w *world) expectRefused(count int, report *autoscalerpb.AutoscalingState) {
