@@ -35,7 +35,7 @@ func TestNodesAsASpreadsheetSavesThem(t *testing.T) {
 }
 
 func TestPodsKeepExactAmountsModelsAndTimes(t *testing.T) {
-	got, err := openb.ReadPods(write(t, podHeader+",gpu_spec,creation_time,deletion_time,scheduled_time\np,0,0,1,570,T4|A10|T4,5,9,\n"))
+	got, err := openb.ReadPods(write(t, podHeader+",gpu_spec,creation_time,deletion_time,scheduled_time\np,0,0,1.0,5.7E+02,T4|A10|T4,5,9,\n"))
 	want := []openb.Pod{{
 		Name:      "p",
 		Resources: resources.Vector{{Name: "GPU", Quantity: 5700}},
@@ -55,6 +55,8 @@ func TestErrorsNameFileLineAndCause(t *testing.T) {
 		podHeader + "\n\np,1,1,1\n":              "list.csv:3: 4 fields, but the header has 5",
 		podHeader + "\np,-1,1,1,1\n":             "list.csv:2: cpu_milli must be a whole number",
 		podHeader + "\np,1,1,1,1001\n":           "list.csv:2: gpu_milli must be a whole number from 0 to 1000",
+		podHeader + "\np,1,1,1,1.000\n":          "list.csv:2: gpu_milli must be a whole number",
+		podHeader + "\rp,1,1,1,1\r":              "list.csv:1: the lines end in CR alone",
 		podHeader + "\np,1,1,2,500\n":            "list.csv:2: gpu_milli must be 1000",
 		podHeader + "\n\"p,1,1,2,500\n":          "list.csv: parse error on line 2",
 		podHeader + ",gpu_spec\np,1,1,1,1,a b\n": "list.csv:2: bad selector",

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math"
 	"os"
 	"slices"
 	"strconv"
@@ -61,11 +62,14 @@ func readTable[T any](path string, required []string, convert func(*row) T) ([]T
 
 func (r *row) readHeader(required []string) {
 	for _, field := range r.fields {
+		if strings.Contains(strings.TrimSpace(field), "\r") {
+			r.check(errors.New("the lines end in CR alone; save the file with LF or CRLF"))
+		}
 		r.header = append(r.header, strings.ToLower(strings.TrimSpace(field)))
 	}
 	for _, column := range required {
 		if !slices.Contains(r.header, column) {
-			r.check(fmt.Errorf("the header has no column %q; it needs %s", column, strings.Join(required, ", ")))
+			r.check(fmt.Errorf("the header has no column %q; it needs %s, with commas between", column, strings.Join(required, ", ")))
 		}
 	}
 }
@@ -84,11 +88,13 @@ func (r *row) text(column string) string {
 	return ""
 }
 
+// number also reads 4.0 and 1.2E+04, as spreadsheets write them, but not 4.000, which
+// may be four thousand.
 func (r *row) number(column string, limit int64) int64 {
-	n, err := strconv.ParseInt(r.text(column), 10, 64)
-	if err != nil || n < 0 || n > limit {
+	n, err := strconv.ParseFloat(r.text(column), 64)
+	if err != nil || n < 0 || n > float64(limit) || n != math.Trunc(n) || strings.HasSuffix(r.text(column), ".000") {
 		r.check(fmt.Errorf("%s must be a whole number from 0 to %d, not %.40q", column, limit, r.text(column)))
 		return 0
 	}
-	return n
+	return int64(n)
 }

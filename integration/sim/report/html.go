@@ -15,8 +15,8 @@ import (
 //go:embed page.html
 var pageSource string
 
-// maxRows bounds each of the page's tables and lists.
-const maxRows = 50
+// maxRows bounds each of the page's tables, and maxProblems its explanations.
+const maxRows, maxProblems = 50, 6
 
 // page is what the template reads.
 type page struct {
@@ -45,7 +45,7 @@ func HTML(to io.Writer, title string, r *sim.Result) error {
 	}
 	x := newAxis(r)
 	p := page{Result: r, Title: title, Charts: charts(r, x), Ticks: x.ticks()}
-	p.Problems, p.OmittedProblems = Problems(r, maxRows)
+	p.Problems, p.OmittedProblems = Problems(r, maxProblems)
 	if len(r.Nodes) <= maxDrawnNodes && len(r.Spans) <= maxDrawnSpans {
 		p.Rows = rows(r, x)
 	} else if p.Heatmaps, err = heatmaps(r, x); err != nil {
