@@ -193,7 +193,7 @@ func (l *live) advance() bool {
 	case l.nextDue() != never || len(l.killed) > 0:
 		return true
 	case !slices.ContainsFunc(l.entries, func(e *entry) bool { return e.queued > 0 }):
-		return false
+		return l.lostNode && stillFor < calm // for the notices of the loss
 	case l.lostNode:
 		return stillFor < calmAfterLoss || l.anyStarts()
 	default:
