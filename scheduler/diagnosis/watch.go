@@ -43,6 +43,8 @@ type standing struct {
 	verdict Verdict
 	told    []Verdict
 	seen    time.Time
+	// turned is when one verdict last gave way to another.
+	turned time.Time
 	// A ruling stands until due, or the nodes change; in a changing cluster, until review.
 	due, review         time.Time
 	version, membership uint64
@@ -152,6 +154,9 @@ func earliest(a, b time.Time) time.Time {
 // rule judges a class, and acts on the ruling.
 func (l *look) rule(c *class, s *standing) {
 	r := l.judge(c)
+	if s.verdict != "" && s.verdict != r.verdict {
+		s.turned = l.Now
+	}
 	s.verdict, s.due, s.review = r.verdict, time.Time{}, l.Now.Add(reviewOthers)
 	s.version, s.membership, s.newest = l.Version, l.Membership, c.newest()
 	s.autoscaler, s.scaled = l.Autoscaler, r.verdict != Waiting || r.reason != ""
@@ -161,9 +166,16 @@ func (l *look) rule(c *class, s *standing) {
 	if l.fail(c, s, r) || slices.Contains(s.told, r.verdict) || l.toldWithGroup(c, r) || c.stage == Starting {
 		return
 	}
+	// What a raylet last said it queues may have run since. A task that is really left
+	// in a removed group comes to us, and its exception tells.
+	if c.stock && r.reason == GroupRemoved {
+		return
+	}
 	tellAt := c.since.Add(TellStuckAfter)
 	if r.verdict == Waiting {
 		tellAt = c.since.Add(TellWaitingAfter)
+	} else if c.stock {
+		tellAt = latest(c.since, s.turned).Add(TellStuckAfter) // time for its raylet to be asked again
 	}
 	if l.Now.Before(tellAt) {
 		s.due = earliest(s.due, tellAt)

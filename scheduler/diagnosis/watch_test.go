@@ -264,3 +264,23 @@ func TestATaskDrawnFromItsRayletFailsAtOnce(t *testing.T) {
 	w.look()
 	w.expectNews(t, "Failed: task x needs")
 }
+
+func TestARayletsOldReportRaisesNoAlarm(t *testing.T) {
+	w := newWorld()
+	w.nodes("a", 1, "CPU=2")
+	trial := w.group("trial", bundles(pack, "CPU=1"))
+	w.queueAtRaylet(w.job, inside(trial, 0, "CPU=1"))
+	w.pass(5 * time.Second)
+	w.end(trial)
+	w.pass(time.Minute)
+	w.expectNews(t)
+
+	// Work that waited only for a worker is blocked once the report has had time to change.
+	w.queueAtRaylet(w.job, ask("CPU=1"))
+	w.pass(5 * time.Second)
+	w.group("all", bundles(pack, "CPU=2"))
+	w.pass(diagnosis.TellStuckAfter - time.Millisecond)
+	w.expectNews(t)
+	w.pass(diagnosis.TellStuckAfter)
+	w.expectNews(t, "Blocked: task x")
+}
