@@ -18,14 +18,21 @@ type actor struct {
 func (a *actor) order() uint64 { return a.Seq }
 
 func (a *actor) save(s *Scheduler) {
+	// When more actors die in one step than the history keeps, each death must still be told.
+	if !a.forgotten || !s.savedAsReleased(a) {
+		record := a.Actor
+		s.published.actors.Set(a.Seq, &record)
+		s.emit(SaveActor{&record})
+	}
 	if a.forgotten {
 		s.published.actors.Delete(a.Seq)
 		s.emit(ForgetActor{id.Actor(a.ID)})
-		return
 	}
-	record := a.Actor
-	s.published.actors.Set(a.Seq, &record)
-	s.emit(SaveActor{&record})
+}
+
+func (s *Scheduler) savedAsReleased(a *actor) bool {
+	last, saved := s.published.actors.Get(a.Seq)
+	return saved && last.Released
 }
 
 // RegisterActor records an actor whose arguments may not be ready yet. Of spec it

@@ -220,6 +220,18 @@ func TestHistoryKeepsWhatIsNeeded(t *testing.T) {
 	c.assert(c.jobs["job"].Released, "a job that nothing needs was not released")
 }
 
+func TestDeathsBeyondTheHistoryAreTold(t *testing.T) {
+	c := configured(t, func(config *scheduler.Config) { config.History = 1 }, "a CPU:1")
+	for i := range 3 {
+		c.actor(fmt.Sprint(i), "CPU:2")
+	}
+	c.settle()
+	saved := catch[scheduler.SaveActor](c)
+	c.finish("job")
+	c.settle()
+	c.assert(len(*saved) == 3 && len(c.actors) == 1, "%d deaths were told, and %d actors are kept", len(*saved), len(c.actors))
+}
+
 func TestFailWaitingActsOnlyOnWhatWasJudged(t *testing.T) {
 	forEachKind(t, func(t *testing.T, start starter) {
 		c := newCluster(t, "a CPU:1")
