@@ -135,16 +135,15 @@ func WorkerDeath(worker *raypb.WorkerTableData) (death scheduler.Death, mayResta
 // loadActor takes a nil spec for an actor that will never start again.
 func loadActor(row *logpb.Actor, spec *logpb.ActorSpec) (*scheduler.Actor, error) {
 	data := row.Data
-	a := scheduler.Actor{Work: &scheduler.Work{
-		Kind: scheduler.ActorKind, ID: string(data.ActorId), Name: data.Name, Function: data.ClassName,
-		Job: id.Job(data.JobId), Detached: data.IsDetached,
-	}}
+	a := scheduler.Actor{Work: &scheduler.Work{Kind: scheduler.ActorKind, ID: string(data.ActorId)}}
 	if !row.Released {
 		var err error
 		if a, err = Actor(spec.GetTask()); err != nil {
 			return nil, err
 		}
 	}
+	// The spec is the one sent at creation, which need not agree with what was registered.
+	a.Job, a.Name, a.Function, a.Detached = id.Job(data.JobId), data.Name, data.ClassName, data.IsDetached
 	a.Namespace, a.Seq, a.Arrived = data.RayNamespace, row.Seq, fromNanos(row.Arrived)
 	a.State, a.Preempted, a.Released = scheduler.ActorState(data.State), data.Preempted, row.Released
 	a.Restarts, a.PreemptionRestarts = uint64(data.NumRestarts), data.NumRestartsDueToNodePreemption
