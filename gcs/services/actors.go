@@ -28,6 +28,9 @@ func (s actorService) RegisterActor(ctx context.Context, r *raypb.RegisterActorR
 }
 
 func (s actorService) CreateActor(ctx context.Context, r *raypb.CreateActorRequest) (*raypb.CreateActorReply, error) {
+	if err := checkText(r); err != nil {
+		return &raypb.CreateActorReply{Status: wire.Refusal(err)}, nil
+	}
 	reply, err := s.leader.CreateActor(ctx, r.TaskSpec)
 	if status, _ := outcome(err); status != nil {
 		return &raypb.CreateActorReply{Status: status}, nil
