@@ -14,9 +14,7 @@ from collections import Counter
 from pathlib import Path
 from urllib.request import urlopen
 
-import planes
 import ray
-from planes import ADDRESS, PATIENCE, RAYSCHED, until
 from ray.autoscaler._private.fake_multi_node.node_provider import (
     FAKE_HEAD_NODE_ID,
     FAKE_HEAD_NODE_TYPE,
@@ -26,6 +24,8 @@ from ray.autoscaler.v2.sdk import get_cluster_status
 from ray.util import placement_group, remove_placement_group
 
 import harness as h
+import planes
+from planes import ADDRESS, PATIENCE, RAYSCHED, until
 
 HTTP = "127.0.0.1:6380"
 MODE = sys.argv[1]

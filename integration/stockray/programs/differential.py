@@ -6,12 +6,11 @@ import traceback
 from collections.abc import Iterator
 from pathlib import Path
 
+import harness as h
 import situations_actors  # noqa: F401
 import situations_groups  # noqa: F401
 import situations_nodes  # noqa: F401
 from observing import situations
-
-import harness as h
 
 
 def flattened(path: str, value: object) -> Iterator[tuple[str, str]]:

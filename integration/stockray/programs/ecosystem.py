@@ -2,11 +2,11 @@
 
 import sys
 
-import libraries
-import planes
 import ray
 
 import harness as h
+import libraries
+import planes
 import tools
 
 if __name__ == "__main__":

@@ -6,11 +6,11 @@ from concurrent.futures import ThreadPoolExecutor
 from urllib.request import urlopen
 
 import ray
-from planes import PATIENCE, until
 from ray import serve, train, tune
 from ray.train.v2.api.data_parallel_trainer import DataParallelTrainer
 
 import harness as h
+from planes import PATIENCE, until
 
 
 def data_maps_with_tasks_and_actors():

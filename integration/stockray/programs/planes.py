@@ -55,6 +55,8 @@ def start(mode: str, head_flags: Sequence[str] = (), daemon_flags: Sequence[str]
         "RAY_ACCEL_ENV_VAR_OVERRIDE_ON_ZERO": "0",  # silences a tip
         "RAY_DASHBOARD_STARTUP_TIMEOUT_S": str(PATIENCE),
         "RAY_DASHBOARD_SUBPROCESS_MODULE_WAIT_READY_TIMEOUT": str(PATIENCE),
+        "RAY_SERVE_PROXY_READY_CHECK_TIMEOUT_S": str(PATIENCE),
+        "RAY_SERVE_PROXY_HEALTH_CHECK_TIMEOUT_S": str(PATIENCE),
         "RAY_enable_worker_prestart": "0",
         "RAY_prestart_worker_first_driver": "0",
     }

@@ -8,9 +8,9 @@ import time
 from pathlib import Path
 
 import ray
-from observing import actor_row, attempt, get, situation, until
 
 import harness as h
+from observing import actor_row, attempt, get, situation, until
 
 
 @ray.remote

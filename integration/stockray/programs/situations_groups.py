@@ -4,12 +4,12 @@ import subprocess
 import sys
 
 import ray
-from observing import PATIENCE, actor_row, attempt, get, group_row, situation, steady, tables, until
 from ray.core.generated.gcs_pb2 import JobTableData
 from ray.util import get_placement_group, placement_group, remove_placement_group
-from situations_actors import Subject, death, lingering, started
 
 import harness as h
+from observing import PATIENCE, actor_row, attempt, get, group_row, situation, steady, tables, until
+from situations_actors import Subject, death, lingering, started
 
 ON_A, ON_B = {"CPU": 1, "a": 1}, {"CPU": 1, "b": 1}
 

@@ -4,15 +4,15 @@ import os
 import signal
 
 import ray
-from observing import actor_entry, actor_row, attempt, get, group_row, node_row, situation, until
 from ray._raylet import GcsClient
 from ray.core.generated.autoscaler_pb2 import DrainNodeReason
 from ray.util import remove_placement_group
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
-from situations_actors import death, started
-from situations_groups import reserved
 
 import harness as h
+from observing import actor_entry, actor_row, attempt, get, group_row, node_row, situation, until
+from situations_actors import death, started
+from situations_groups import reserved
 
 IDLE = DrainNodeReason.DRAIN_NODE_REASON_IDLE_TERMINATION
 PREEMPTION = DrainNodeReason.DRAIN_NODE_REASON_PREEMPTION

@@ -9,11 +9,11 @@ from pathlib import Path
 from urllib.request import urlopen
 
 import ray
-from planes import ADDRESS, PATIENCE, RAYSCHED, output, until
 from ray.autoscaler.sdk import request_resources
 from ray.util import placement_group, remove_placement_group, state
 
 import harness as h
+from planes import ADDRESS, PATIENCE, RAYSCHED, output, until
 
 DASHBOARD = "http://127.0.0.1:8265"
 
