@@ -16,7 +16,8 @@ import (
 // bring synthetic nodes or load into it, nor its cluster file turn a real run into a
 // rehearsal.
 var ownVariables = map[string][]string{
-	"bench": {"address", "peers"}, "plan": {"cluster"}, "raylets": {"address"}, "run": {"cluster"}, "sim": {"address", "cluster"},
+	"bench": {"address", "peers"}, "plan": {"cluster"}, "raylets": {"address"},
+	"run": {"cluster", "json", "python"}, "sim": {"address", "cluster"},
 }
 
 func variableOf(command *cobra.Command, flag string) string {

@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"fmt"
+	"os"
 	"runtime"
 	"runtime/debug"
 	"strings"
@@ -36,9 +37,9 @@ var choices = map[string][]string{
 // to the help.
 func addHelp(root *cobra.Command) {
 	cobra.AddTemplateFunc("variables", describeVariables)
-	cobra.AddTemplateFunc("width", func(c *cobra.Command) int { return terminalOf(c.OutOrStdout()).width })
-	wrapped := strings.ReplaceAll(root.UsageTemplate(), ".LocalFlags.FlagUsages", ".LocalFlags.FlagUsagesWrapped (width .)")
-	root.SetUsageTemplate(wrapped + "{{variables .}}\n")
+	cobra.AddTemplateFunc("width", func() int { return terminalOf(os.Stdout).width })
+	wrapped := strings.ReplaceAll(root.UsageTemplate(), ".LocalFlags.FlagUsages", ".LocalFlags.FlagUsagesWrapped width")
+	root.SetUsageTemplate(wrapped + "\n{{variables .}}\n")
 	root.SetFlagErrorFunc(withUsage)
 	for _, command := range root.Commands() {
 		addCommandHelp(command)
