@@ -32,7 +32,11 @@ func (s *Scheduler) AddJob(record Job) bool {
 	if s.jobs[record.ID] != nil {
 		return false
 	}
-	s.changed(s.addJob(record))
+	j := s.addJob(record)
+	s.changed(j)
+	if s.wasLost(j.Driver.Node) { // the node's death overtook the request
+		s.finishJob(j)
+	}
 	return true
 }
 

@@ -244,3 +244,11 @@ func TestFailWaitingActsOnlyOnWhatWasJudged(t *testing.T) {
 		c.expectFailure("w", "no GPU")
 	})
 }
+
+func TestAJobWhoseNodeHasDiedIsFinishedOnArrival(t *testing.T) {
+	c := newCluster(t, "a CPU:1")
+	c.kill("a")
+	c.AddJob(scheduler.Job{ID: "late", Driver: scheduler.Process{Worker: "driver", Node: "a"}})
+	c.settle()
+	c.assert(c.jobs["late"].Finished, "the job still runs")
+}
