@@ -38,17 +38,17 @@ func newServeCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "serve",
 		Short: "Run the control plane",
-		Long:  "Run the control plane. Ray's nodes, drivers and tools connect to it as they would to a head node.",
-		Example: `  raysched serve
+		Long: `Run the control plane. Ray's nodes, drivers and tools connect to it as they would to a head node.
+
+By default it listens on loopback only. Ray replaces 127.0.0.1 by the machine's own address, so
+give Ray 0.0.0.0:6379, which it leaves alone and which also means this machine.`,
+		Example: `  raysched serve & ray start --address=0.0.0.0:6379
   RAY_AUTH_MODE=token raysched serve --listen 10.0.0.1:6379 --data-dir /var/lib/raysched`,
 		Args: cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error {
 			config, err := flags.resolve()
 			if err != nil {
 				return err
-			}
-			if !command.Flags().Changed("listen") {
-				config.Reach = gcs.ReachMachine
 			}
 			return serve(command.Context(), config)
 		},
@@ -59,7 +59,7 @@ func newServeCommand() *cobra.Command {
 
 func newServeFlags(set *pflag.FlagSet) *serveFlags {
 	flags := &serveFlags{set: set, config: gcs.Config{Scheduler: scheduler.DefaultConfig()}}
-	set.StringVar(&flags.config.Listen, "listen", defaultAddress, "host:port for Ray and for raysched's commands; without it, this machine is served at any of its addresses")
+	set.StringVar(&flags.config.Listen, "listen", defaultAddress, "host:port for Ray and for raysched's commands")
 	set.StringVar(&flags.config.DataDir, "data-dir", "", "where the state is kept (default ~/.local/state/raysched/PORT)")
 	set.StringSliceVar(&flags.config.Peers, "peers", nil, "every replica's --listen address, this one's included; the same list on each")
 	set.StringVar(&flags.config.HTTP, "http", defaultHTTP, `host:port for the web page, /metrics, /healthz and /readyz; "" for none`)
@@ -169,6 +169,9 @@ func serve(ctx context.Context, config gcs.Config) error {
 		return err
 	}
 	config.Logger.Info("started", "listen", daemon.Address(), "http", daemon.HTTPAddress(), "data", config.DataDir)
+	if port, onLoopback := strings.CutPrefix(daemon.Address(), "127.0.0.1:"); onLoopback && config.Reach == gcs.ReachListen {
+		config.Logger.Info("join a node with `ray start --address=0.0.0.0:" + port + "`; Ray would replace 127.0.0.1 by an address that is not served")
+	}
 	context.AfterFunc(ctx, func() { _ = daemon.Close() }) // Wait returns the same error
 	return daemon.Wait()
 }
