@@ -300,9 +300,10 @@ func (p *play) end(it *item, as phase) {
 }
 
 func (p *play) conclude(it *item, as phase) {
-	if it.phase == running {
+	switch it.phase {
+	case running:
 		p.cancel(it, finishEvent, later(it.since, it.left))
-	} else if it.phase == queued {
+	case queued:
 		p.cancel(it, impatienceEvent, later(it.arrived, it.Patience))
 	}
 	p.vacate(it)

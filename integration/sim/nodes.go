@@ -91,7 +91,7 @@ func (p *play) head() string {
 	return ""
 }
 
-func (p *play) newNode(info scheduler.Node, t *nodeType, launched time.Duration) *node {
+func (p *play) newNode(info scheduler.Node, t *nodeType, launched time.Duration) {
 	n := &node{
 		Node: info, nodeType: t, index: int32(len(p.nodes)), names: []string{info.Name},
 		launched: launched, joined: p.now, left: never, idleSince: p.now, size: loadOf(info.Total),
@@ -102,7 +102,6 @@ func (p *play) newNode(info scheduler.Node, t *nodeType, launched time.Duration)
 	t.peak = max(t.peak, t.up)
 	p.meter.count(p.now, n, +1)
 	p.nodesChanged()
-	return n
 }
 
 func (p *play) nodesChanged() {

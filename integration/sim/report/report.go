@@ -31,18 +31,16 @@ func JSON(to io.Writer, r *sim.Result) error {
 	}
 	out := bufio.NewWriter(to)
 	fmt.Fprintf(out, "%s,\n  \"work\": [", bytes.TrimSuffix(head, []byte("\n}")))
+	separator := ""
 	for i := range r.Work {
 		line, err := json.Marshal(&r.Work[i])
 		if err != nil {
 			return err
 		}
-		if i > 0 {
-			out.WriteByte(',')
-		}
-		out.WriteString("\n    ")
-		out.Write(line)
+		fmt.Fprintf(out, "%s\n    %s", separator, line)
+		separator = ","
 	}
-	out.WriteString("\n  ]\n}\n")
+	fmt.Fprint(out, "\n  ]\n}\n")
 	return out.Flush()
 }
 

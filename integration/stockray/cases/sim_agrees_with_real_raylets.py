@@ -7,6 +7,8 @@ from pathlib import Path
 
 import ray
 import yaml
+from ray.util import placement_group, remove_placement_group
+
 from harness import (
     START_WITHIN,
     Worker,
@@ -21,7 +23,6 @@ from harness import (
     raysched,
     state,
 )
-from ray.util import placement_group, remove_placement_group
 
 SCENARIOS = Path(__file__).parents[2] / "sim" / "testdata" / "agree"
 CLUSTER = SCENARIOS / "cluster.yaml"
@@ -110,7 +111,9 @@ def play(scenario: Path) -> None:
 def case() -> str:
     for node in yaml.safe_load(CLUSTER.read_text())["node_types"]:
         has = node["resources"]
-        add_node(f"{node['name']}-0", cpus=has["CPU"], gpus=has.get("GPU", 0), labels=node["labels"])
+        add_node(
+            f"{node['name']}-0", cpus=has["CPU"], gpus=has.get("GPU", 0), labels=node["labels"]
+        )
     for name in ("groups", "selectors", "tasks"):
         play(SCENARIOS / f"{name}.yaml")
     return "three scenarios gave the placements and verdicts that sim foretold"
