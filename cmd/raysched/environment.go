@@ -56,9 +56,9 @@ func excluded(set *pflag.FlagSet, flag *pflag.Flag) bool {
 
 // describeVariables is the end of a command's help.
 func describeVariables(command *cobra.Command) string {
-	text := "A variable can stand for any flag: RAYSCHED_DATA_DIR for --data-dir."
+	lines := []string{"A variable can stand for any flag: RAYSCHED_DATA_DIR for --data-dir."}
 	for _, flag := range ownVariables[command.Name()] {
-		text += fmt.Sprintf("\nThat of this command's --%s is %s.", flag, variableOf(command, flag))
+		lines = append(lines, fmt.Sprintf("That of this command's --%s is %s.", flag, variableOf(command, flag)))
 	}
-	return text
+	return strings.Join(lines, "\n")
 }

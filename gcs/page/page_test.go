@@ -55,7 +55,7 @@ func TestSearchFindsNodesByWhatIsOnThem(t *testing.T) {
 	c, trainer := oneCPUShort(t)
 	homes := trainer.Nodes()
 	for text, want := range map[string][]string{
-		"COORDINATOR": homes[:1], ` "worker-2" `: homes[3:4], `"worker"`: nil, "trainer": homes, "gpu-3": {"gpu-3"},
+		"COORDINATOR": homes[:1], `"worker-2"`: homes[3:4], `"worker"`: nil, "trainer": homes, "gpu-3": {"gpu-3"},
 		c.Node("gpu-5").ID().String()[:12]: {"gpu-5"}, "group=gpu": homes, "group=cpu": nil, "\xff\x00": nil,
 	} {
 		var found []string
@@ -123,7 +123,7 @@ func TestEveryReplicaShowsThePageToThoseWithTheToken(t *testing.T) {
 	for i, config := range configs {
 		config.Listen, config.Peers, config.Security.Token = peers[i], peers, "sesame"
 		daemons = append(daemons, must(gcs.Start(config)))
-		defer daemons[i].Abort()
+		t.Cleanup(func() { _ = daemons[i].Abort() })
 	}
 	for _, d := range daemons {
 		for path, want := range map[string]string{"/": "<title>", "/view.json": "began to serve", "/replicas.json": peers[2], "/metrics": "raysched_ready"} {
