@@ -10,8 +10,8 @@ import (
 	"testing"
 )
 
-// TestCases runs each program in cases/ against a daemon of its own. They take
-// turns, since their deadlines assume a machine that is not busy.
+// TestCases runs each program in cases/ against a daemon of its own. A case keeps
+// about half a core busy, and its deadlines assume that it gets that.
 func TestCases(t *testing.T) {
 	binary := os.Getenv("RAYSCHED_BINARY")
 	if binary == "" {
@@ -27,6 +27,7 @@ func TestCases(t *testing.T) {
 			continue
 		}
 		t.Run(name, func(t *testing.T) {
+			t.Parallel()
 			run := exec.CommandContext(t.Context(), "cases/run", binary, program)
 			// No case may see another's session, or fail because its nodes were slow to start.
 			run.Env = append(os.Environ(), "RAY_TMPDIR=", "CASE_TIMEOUT=90")

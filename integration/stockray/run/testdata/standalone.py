@@ -10,16 +10,16 @@ import harness as h
 DRIVER = """
 import ray, harness
 {}
-ray.init(address="127.0.0.1:6379")
+ray.init(address="0.0.0.0:6379")
 ray.get(harness.Worker.remote().pid.remote())
 print("ran on", ray.util.get_node_ip_address())
 """
 
 subprocess.Popen([RAYSCHED, "serve"])
-says(ADDRESS, RAY, "start", "--address=127.0.0.1:6379", *SMALL)
+says(ADDRESS, RAY, "start", "--address=0.0.0.0:6379", *SMALL)
 says(f"ran on {ADDRESS}", "python", "-c", DRIVER.format(""))
 
-gcs = GcsClient(address="127.0.0.1:6379")
+gcs = GcsClient(address="0.0.0.0:6379")
 assert h.eventually(lambda: gcs.internal_kv_get(b"CLUSTER_METADATA", b"cluster") != b"{}", 60)
 other_release = DRIVER.format('ray.__version__ = "2.53.0"')
 says("Version mismatch", "python", "-c", other_release, status=1)
