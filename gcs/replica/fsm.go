@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"math"
+	"slices"
 	"sync/atomic"
 
 	"github.com/hashicorp/raft"
@@ -85,7 +86,7 @@ func (f *fsm) apply(entry *raft.Log) ([]int, error) {
 	}
 	if f.partial = nil; header.Part+1 < header.Parts {
 		if f.partial = data; header.Part == 0 {
-			f.partial = data[:len(data):len(data)] // so that the next part is not appended into raft's memory
+			f.partial = slices.Clip(data) // so that the next part is not appended into raft's memory
 		}
 		return nil, nil
 	}

@@ -70,6 +70,15 @@ func (l *load) repeat(step func(round int) error) {
 	})
 }
 
+// awaitProgress waits until every driver has finished the round that it is in.
+func (l *load) awaitProgress() {
+	t := l.cluster.t
+	for _, d := range l.drivers {
+		before := d.rounds.Load()
+		await(t, func() error { return expect(d.rounds.Load() > before || t.Failed(), "job %s is stuck", d.job.ID()) })
+	}
+}
+
 // stop lets each client finish what it has begun.
 func (l *load) stop() {
 	l.stopping.Store(true)
@@ -107,6 +116,7 @@ type driver struct {
 	tenants []tenant
 	ended   []tenant
 	keys    int // written so far, each once
+	rounds  atomic.Int64
 }
 
 type tenant struct {
@@ -123,6 +133,7 @@ func (d *driver) work(ctx context.Context) error {
 			return fmt.Errorf("job %s: %w", d.job.ID(), err)
 		}
 	}
+	d.rounds.Add(1)
 	return nil
 }
 

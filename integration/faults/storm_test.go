@@ -94,6 +94,7 @@ func TestStorm(t *testing.T) {
 			deck = s.random.Perm(len(replicaFaults))
 		}
 		s.play(replicaFaults[deck[0]])
+		l.awaitProgress()
 		deck = deck[1:]
 	}
 	l.stop()

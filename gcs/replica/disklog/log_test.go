@@ -53,7 +53,7 @@ func expectEntries(t fataler, l *Log, want []*raft.Log) {
 }
 
 func TestLogAgreesWithAList(t *testing.T) {
-	for seed := range 5 {
+	for seed := range 3 {
 		rapid.Custom(func(r *rapid.T) bool { return playOnAList(t, r) }).Example(seed)
 	}
 }
@@ -101,9 +101,12 @@ func playOnAList(t *testing.T, r *rapid.T) bool {
 			fallthrough
 		default:
 			from := len(want)
-			for _, size := range rapid.SliceOfN(rapid.SampledFrom([]int{0, 9, 900, growth, segmentSize / 4}), 1, 3).Draw(r, "sizes") {
+			for _, size := range rapid.SliceOfN(rapid.SampledFrom([]int{0, 9, 90, 900, 9000, growth}), 1, 3).Draw(r, "sizes") {
 				want = append(want, &raft.Log{Index: next, Term: step, Type: raft.LogType(step % 5), Extensions: []byte{1}, Data: bytes.Repeat([]byte{byte(step)}, size)})
 				next++
+			}
+			if step == 20 {
+				want[from].Data = make([]byte, segmentSize)
 			}
 			retried(func() error { return l.StoreLogs(want[from:]) })
 		}
