@@ -26,7 +26,7 @@ const Header = "raysched-forwarded"
 const (
 	checkPeriod = 500 * time.Millisecond
 	// patience is how long a leader may stay silent before it is left.
-	patience = 2500 * time.Millisecond
+	patience = 3 * time.Second
 )
 
 // ErrNotSent means that a link closed before a call left, so that it is safe to

@@ -19,7 +19,7 @@ const (
 )
 
 // patience returns how long a replica may take over a request of some bytes.
-func patience(size int) time.Duration { return 3*time.Second + time.Duration(size)*time.Microsecond }
+func patience(size int) time.Duration { return 5*time.Second + time.Duration(size)*time.Microsecond }
 
 // line is a stream to one replica, on which one request is open at a time. A
 // message on it costs about half of what a call of its own would.

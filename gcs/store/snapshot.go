@@ -6,18 +6,37 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"iter"
+	"slices"
 
 	"github.com/hashicorp/go-memdb"
 
 	"github.com/raysched/raysched/proto/logpb"
 )
 
-// maxRow is above any row that a request can lead to.
-const maxRow = 1 << 30
+const (
+	// maxRow is above any row that a request can lead to.
+	maxRow     = 1 << 30
+	bufferSize = 64 << 10
+)
 
-// WriteTo writes a snapshot. Equal states give equal rows in the same order.
+// Rows yields every row. Equal states give equal rows in the same order.
+func (v View) Rows() iter.Seq[*logpb.Row] {
+	return func(yield func(*logpb.Row) bool) {
+		for _, t := range tables {
+			rows := must(v.txn.Get(t.tableName(), keyIndex))
+			for row := rows.Next(); row != nil; row = rows.Next() {
+				if !yield(t.row(row)) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// WriteTo writes a snapshot.
 func (v View) WriteTo(w io.Writer) (int64, error) {
-	out := bufio.NewWriterSize(w, 1<<20)
+	out := bufio.NewWriterSize(w, bufferSize)
 	var written int64
 	write := func(message interface{ MarshalVT() ([]byte, error) }) error {
 		data, err := message.MarshalVT()
@@ -32,12 +51,9 @@ func (v View) WriteTo(w io.Writer) (int64, error) {
 	if err := write(&logpb.SnapshotHeader{Format: Format}); err != nil {
 		return written, err
 	}
-	for _, t := range tables {
-		rows := must(v.txn.Get(t.tableName(), keyIndex))
-		for row := rows.Next(); row != nil; row = rows.Next() {
-			if err := write(t.row(row)); err != nil {
-				return written, err
-			}
+	for row := range v.Rows() {
+		if err := write(row); err != nil {
+			return written, err
 		}
 	}
 	return written, out.Flush()
@@ -45,7 +61,7 @@ func (v View) WriteTo(w io.Writer) (int64, error) {
 
 // Restore replaces the state by a snapshot's, or fails and leaves it as it was.
 func (s *Store) Restore(r io.Reader) error {
-	in := bufio.NewReaderSize(r, 1<<20)
+	in := bufio.NewReaderSize(r, bufferSize)
 	var header logpb.SnapshotHeader
 	if err := read(in, &header); err != nil {
 		return fmt.Errorf("reading a snapshot's header: %w", err)
@@ -94,11 +110,16 @@ func read(in *bufio.Reader, message interface{ UnmarshalVT([]byte) error }) erro
 	if size > maxRow {
 		return fmt.Errorf("a row claims to have %d bytes", size)
 	}
-	data := make([]byte, size)
-	if _, err := io.ReadFull(in, data); errors.Is(err, io.EOF) {
-		return io.ErrUnexpectedEOF
-	} else if err != nil {
-		return err
+	// The size is believed only as far as the bytes come.
+	var data []byte
+	for have := 0; have < int(size); have = len(data) {
+		more := min(int(size)-have, max(have, bufferSize))
+		data = slices.Grow(data, more)[:have+more]
+		if _, err := io.ReadFull(in, data[have:]); errors.Is(err, io.EOF) {
+			return io.ErrUnexpectedEOF
+		} else if err != nil {
+			return err
+		}
 	}
 	return message.UnmarshalVT(data)
 }

@@ -72,7 +72,9 @@ type HelloReply struct {
 	Leads     bool     `protobuf:"varint,4,opt,name=leads,proto3" json:"leads,omitempty"`
 	LastIndex uint64   `protobuf:"varint,5,opt,name=last_index,json=lastIndex,proto3" json:"last_index,omitempty"`
 	// Why it cannot write, if it cannot.
-	Trouble       string `protobuf:"bytes,6,opt,name=trouble,proto3" json:"trouble,omitempty"`
+	Trouble string `protobuf:"bytes,6,opt,name=trouble,proto3" json:"trouble,omitempty"`
+	// How long ago it last heard from a leader.
+	SilenceMs     int64 `protobuf:"varint,7,opt,name=silence_ms,json=silenceMs,proto3" json:"silence_ms,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -147,6 +149,13 @@ func (x *HelloReply) GetTrouble() string {
 		return x.Trouble
 	}
 	return ""
+}
+
+func (x *HelloReply) GetSilenceMs() int64 {
+	if x != nil {
+		return x.SilenceMs
+	}
+	return 0
 }
 
 type Request struct {
@@ -747,7 +756,7 @@ var File_peerpb_peer_proto protoreflect.FileDescriptor
 const file_peerpb_peer_proto_rawDesc = "" +
 	"\n" +
 	"\x11peerpb/peer.proto\x12\rraysched.peer\"\x0e\n" +
-	"\fHelloRequest\"\x9b\x01\n" +
+	"\fHelloRequest\"\xba\x01\n" +
 	"\n" +
 	"HelloReply\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x18\n" +
@@ -756,7 +765,9 @@ const file_peerpb_peer_proto_rawDesc = "" +
 	"\x05leads\x18\x04 \x01(\bR\x05leads\x12\x1d\n" +
 	"\n" +
 	"last_index\x18\x05 \x01(\x04R\tlastIndex\x12\x18\n" +
-	"\atrouble\x18\x06 \x01(\tR\atrouble\"\xb8\x02\n" +
+	"\atrouble\x18\x06 \x01(\tR\atrouble\x12\x1d\n" +
+	"\n" +
+	"silence_ms\x18\a \x01(\x03R\tsilenceMs\"\xb8\x02\n" +
 	"\aRequest\x12\x12\n" +
 	"\x04term\x18\x01 \x01(\x04R\x04term\x12/\n" +
 	"\x06append\x18\x02 \x01(\v2\x15.raysched.peer.AppendH\x00R\x06append\x12)\n" +

@@ -81,6 +81,11 @@ func (m *HelloReply) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 		i -= len(m.unknownFields)
 		copy(dAtA[i:], m.unknownFields)
 	}
+	if m.SilenceMs != 0 {
+		i = protohelpers.EncodeVarint(dAtA, i, uint64(m.SilenceMs))
+		i--
+		dAtA[i] = 0x38
+	}
 	if len(m.Trouble) > 0 {
 		i -= len(m.Trouble)
 		copy(dAtA[i:], m.Trouble)
@@ -722,6 +727,9 @@ func (m *HelloReply) SizeVT() (n int) {
 	if l > 0 {
 		n += 1 + l + protohelpers.SizeOfVarint(uint64(l))
 	}
+	if m.SilenceMs != 0 {
+		n += 1 + protohelpers.SizeOfVarint(uint64(m.SilenceMs))
+	}
 	n += len(m.unknownFields)
 	return n
 }
@@ -1213,6 +1221,25 @@ func (m *HelloReply) UnmarshalVT(dAtA []byte) error {
 			}
 			m.Trouble = string(dAtA[iNdEx:postIndex])
 			iNdEx = postIndex
+		case 7:
+			if wireType != 0 {
+				return fmt.Errorf("proto: wrong wireType = %d for field SilenceMs", wireType)
+			}
+			m.SilenceMs = 0
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return protohelpers.ErrIntOverflow
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				m.SilenceMs |= int64(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
 		default:
 			iNdEx = preIndex
 			skippy, err := protohelpers.Skip(dAtA[iNdEx:])
