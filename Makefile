@@ -18,7 +18,7 @@ PLATFORMS ?= linux-amd64 linux-arm64 darwin-amd64 darwin-arm64
 # Property tests draw the same cases on every run; RAPID_SEED=0 draws new ones.
 export RAPID_SEED ?= 1
 
-.PHONY: help build dist demo test test-browser test-ray soak lint generate
+.PHONY: help build dist demo test test-browser test-ray soak bench lint generate
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  make %-13s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -53,6 +53,9 @@ soak: ## Run the long tests of faults and of growth; SEED=n draws other real fau
 	go test -count=1 -timeout 2h ./integration/faultsim -seeds 10000
 	go test -count=1 -timeout 2h -v ./integration/faults -run Storm -faults 200 -seed $(or $(SEED),1)
 	go test -count=1 -timeout 2h -v ./integration/faults -run LevelOff -tags soak
+
+bench: build ## Measure raysched beside stock Ray; WORKLOADS=... picks some
+	"$(WITH_RAY)" bin/raysched bench $(or $(WORKLOADS),suite) --runs 3 --duration 3s --warmup 1s
 
 lint: $(GOLANGCI_LINT) $(PYTHON_LINTERS)/bin/ruff ## Check the Go and Python sources
 	go vet -tags ray,soak,browser,prometheus ./...

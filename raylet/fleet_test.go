@@ -88,8 +88,8 @@ func bundles() []*raypb.Bundle {
 	return []*raypb.Bundle{wire.Bundle(id.Group(named("g", id.GroupSize)), 0, oneCPU)}
 }
 
-func leaseRequest(name string, job id.Job) *raypb.RequestWorkerLeaseRequest {
-	spec := &raypb.LeaseSpec{LeaseId: named(name, id.LeaseSize), JobId: []byte(job)}
+func leaseRequest(job id.Job) *raypb.RequestWorkerLeaseRequest {
+	spec := &raypb.LeaseSpec{LeaseId: named("l", id.LeaseSize), JobId: []byte(job)}
 	wire.SetRequest(spec, resources.Request{Resources: oneCPU})
 	return &raypb.RequestWorkerLeaseRequest{LeaseSpec: spec}
 }
@@ -156,7 +156,7 @@ func TestBusyNodeRedirectsRejectsOrQueues(t *testing.T) {
 	release, err := nodes[0].Occupy(oneCPU)
 	must(t, err)
 	nodes[1].Kill()
-	request := leaseRequest("l", "")
+	request := leaseRequest("")
 	reply, err := calls.RequestWorkerLease(ctx, request)
 	if err != nil || id.Node(reply.RetryAtRayletAddress.GetNodeId()) != nodes[2].ID() {
 		t.Fatalf("got %v, %v; want a redirect to the free node", reply, err)
@@ -187,7 +187,7 @@ func expectWorkerToEndWithJob(ctx context.Context, t *testing.T, fleet *raylet.F
 	job := id.NthJob(1)
 	_, err := wire.Checked(jobs.AddJob(ctx, &raypb.AddJobRequest{Data: &raypb.JobTableData{JobId: []byte(job)}}))
 	must(t, err)
-	_, err = callsTo(t, fleet.Node("small-0")).RequestWorkerLease(ctx, leaseRequest("l", job))
+	_, err = callsTo(t, fleet.Node("small-0")).RequestWorkerLease(ctx, leaseRequest(job))
 	must(t, err)
 	if fleet.Leaks(raylet.Live{}) == nil {
 		t.Fatal("the worker of an unknown lease is not called a leak")

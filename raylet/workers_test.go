@@ -29,7 +29,7 @@ func TestQueuedLeaseFollowsTheRoom(t *testing.T) {
 		must(t, err)
 		releaseLast = release
 	}
-	answer := ask(ctx, callsTo(t, nodes[0]), leaseRequest("l", ""))
+	answer := ask(ctx, callsTo(t, nodes[0]), leaseRequest(""))
 	eventually(ctx, t, "the lease was queued", func() bool { return len(nodes[0].Inventory().Queued) == 1 })
 	releaseLast()
 	if reply := <-answer; id.Node(reply.GetRetryAtRayletAddress().GetNodeId()) != nodes[2].ID() {
@@ -49,7 +49,7 @@ func (starting slowWorkers) Start(ctx context.Context, _ *raylet.Node, _ *raypb.
 func TestLeaseIsCancelledWhileItsWorkerStarts(t *testing.T) {
 	starting := make(slowWorkers)
 	ctx, fleet, _ := startFleet(t, raylet.Config{Workers: starting})
-	node, request := fleet.Nodes()[0], leaseRequest("l", "")
+	node, request := fleet.Nodes()[0], leaseRequest("")
 	calls := callsTo(t, node)
 	answer := ask(ctx, calls, request)
 	<-starting

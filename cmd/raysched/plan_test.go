@@ -26,7 +26,7 @@ func TestPlanOnAClusterFile(t *testing.T) {
 		{`--resources {"GPU":0.5} --actor --count 3`, exitFine, "3 of 3 × actor (0.5 GPU) on gpu-0 ×2, gpu-1.\n  1 node must be launched first: gpu-1."},
 		{"--bundle 2:GPU=1 --strategy strict_spread --json", exitFine, `"fits": true`},
 		{"--bundle CPU=4 --bundle 3:CPU=8,GPU=1", exitNotRun, "that is 28 CPU and at its largest the cluster has 24, which is 4 short"},
-		{"--resources CPU=1 --selector pool=trianing", exitNotRun, "did you mean pool=training?"},
+		{"--resources CPU=1 --selector pool=trainign", exitNotRun, "did you mean pool=training?"},
 		{write("\ufeffwork:\r\n- {name: trial, count: 2, bundles: [{GPU: 1}, {GPU: 1}], runs: 10m}\r\n"), exitNotRun, "group trial-0 reserves"},
 		{write("work:\n- {name: a, resources: {CPU: 1}}\n- {name: b, kind: job, resources: {CPU: 1}}"), exitBadInput, "file.yaml:3: kind: expected one of task, actor, group"},
 		{write("work:\n- {name: a, resource: {CPU: 1}}"), exitBadInput, `did you mean "resources"?`},

@@ -84,7 +84,7 @@ func (c *Caller) help(call func()) {
 func (c *Caller) Wait() {
 	<-c.ctx.Done()
 	c.stopping.Lock()
-	c.stopping.Unlock() //nolint:staticcheck,gocritic // only waits for callers of Go
+	c.stopping.Unlock() //nolint:staticcheck // only waits for callers of Go
 	c.running.Wait()
 	c.workers.close()
 }

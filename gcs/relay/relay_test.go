@@ -23,13 +23,14 @@ func publish(r *Relay, node string, version int64) bool {
 func feed(t *testing.T, r *Relay, node id.Node) <-chan []string {
 	batches := make(chan []string)
 	ctx, stop := context.WithCancel(t.Context())
-	ended := make(chan error)
+	ended := make(chan struct{})
 	t.Cleanup(func() {
 		stop()
 		<-ended
 	})
 	go func() {
-		ended <- r.Feed(ctx, node, func(raw *transport.Raw) error {
+		defer close(ended)
+		_ = r.Feed(ctx, node, func(raw *transport.Raw) error {
 			var batch syncerpb.RaySyncMessageBatch
 			if err := batch.UnmarshalVT(bytes.Join(*raw, nil)); err != nil {
 				t.Error(err)

@@ -18,7 +18,7 @@ const types = "node_types: [{name: gpu, count: 2, resources: {CPU: 4, GPU: 1}}]\
 
 // mistakes follow types, and so are on line 2 unless they have several.
 var mistakes = map[string]string{
-	"wokr: []":                                 `did you mean "work"`,
+	"worj: []":                                 `did you mean "work"`,
 	"work: [{name: a, patiense: 1s}]":          `did you mean "patience"`,
 	"work: [{name: a, kind: acter}]":           `did you mean "actor"`,
 	"work: [{kind: task}]":                     `"name" is missing`,

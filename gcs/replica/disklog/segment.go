@@ -129,6 +129,13 @@ func openSegment(dir string, listed span, salt uint32, growing bool) (*segment, 
 		places = append(places, place{s, s.used, r.size()})
 		s.used += r.size()
 	}
-	s.file, err = os.Open(path)
-	return s, places, err
+	if s.file, err = os.Open(path); err != nil || !growing {
+		return s, places, err
+	}
+	// A killed process may have left its last write in memory only, and from here on
+	// it counts as stored.
+	if err := syncData(s.file); err != nil {
+		return nil, nil, errors.Join(err, s.file.Close())
+	}
+	return s, places, nil
 }
