@@ -2,7 +2,7 @@
 
 import subprocess
 
-from host import ADDRESS, RAY, RAYSCHED, SMALL, says
+from host import RAY, RAYSCHED, SMALL, says
 from ray._raylet import GcsClient
 
 import harness as h
@@ -16,8 +16,8 @@ print("ran on", ray.util.get_node_ip_address())
 """
 
 subprocess.Popen([RAYSCHED, "serve"])
-says(ADDRESS, RAY, "start", "--address=0.0.0.0:6379", *SMALL)
-says(f"ran on {ADDRESS}", "python", "-c", DRIVER.format(""))
+says("Ray runtime started", RAY, "start", "--address=0.0.0.0:6379", *SMALL)
+says("ran on 127.0.0.1", "python", "-c", DRIVER.format(""))
 
 gcs = GcsClient(address="0.0.0.0:6379")
 assert h.eventually(lambda: gcs.internal_kv_get(b"CLUSTER_METADATA", b"cluster") != b"{}", 60)
