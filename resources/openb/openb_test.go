@@ -66,3 +66,30 @@ func TestErrorsNameFileLineAndCause(t *testing.T) {
 		}
 	}
 }
+
+func FuzzRead(f *testing.F) {
+	f.Add(podHeader + ",gpu_spec,creation_time,deletion_time,scheduled_time\np,500,2,1,570,T4|A10,5,9,\n")
+	f.Add("sn,cpu_milli,memory_mib,gpu,model\na,1500,2,4,T4\n")
+	f.Fuzz(func(t *testing.T, text string) {
+		path := write(t, text)
+		pods, podErr := openb.ReadPods(path)
+		nodes, nodeErr := openb.ReadNodes(path)
+		for _, err := range []error{podErr, nodeErr} {
+			if err != nil && !strings.Contains(err.Error(), path) {
+				t.Errorf("the error does not name the file: %v", err)
+			}
+		}
+		var all []resources.Vector
+		for _, pod := range pods {
+			all = append(all, pod.Resources)
+		}
+		for _, node := range nodes {
+			all = append(all, node.Resources)
+		}
+		for _, amounts := range all {
+			if _, err := resources.ParseVector(amounts.Units()); err != nil {
+				t.Errorf("%s was read, but is not valid: %v", amounts, err)
+			}
+		}
+	})
+}
