@@ -33,7 +33,7 @@ def cycle_groups(count: int) -> None:
 
 
 def start_actors() -> None:
-    actors = [h.Worker.options(resources={"slot": 1}).remote() for _ in range(ACTORS)]
+    actors = [h.Worker.options(num_cpus=0).remote() for _ in range(ACTORS)]
     ray.get([actor.pid.remote() for actor in actors])
 
 
