@@ -41,6 +41,9 @@ func IsAccelerator(name string) bool {
 // there are few, as against one that a user has named.
 func IsStandard(name string) bool { return name == CPU || name == Memory || IsAccelerator(name) }
 
+// InBytes reports whether a resource's unit is the byte.
+func InBytes(name string) bool { return name == Memory || name == ObjectStoreMemory }
+
 // IsImplicit reports whether every node has one undeclared unit of a resource.
 func IsImplicit(name string) bool { return strings.HasPrefix(name, implicitPrefix) }
 
@@ -51,7 +54,7 @@ func Format(name string, units float64) string {
 
 // FormatUnits is [Format] without the resource's name.
 func FormatUnits(name string, units float64) string {
-	if (name == Memory || name == ObjectStoreMemory) && units >= 0 {
+	if InBytes(name) && units >= 0 {
 		return humanize.IBytes(uint64(units))
 	}
 	return strconv.FormatFloat(math.Round(units*float64(One))/float64(One), 'f', -1, 64)

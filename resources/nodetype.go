@@ -1,7 +1,6 @@
 package resources
 
 import (
-	"fmt"
 	"maps"
 	"slices"
 	"time"
@@ -33,7 +32,11 @@ type NodeType struct {
 }
 
 // NodeName returns the name of the type's nth node, counted from zero.
-func (t NodeType) NodeName(n int) string { return fmt.Sprintf("%s-%d", t.Name, n) }
+func (t NodeType) NodeName(n int) string { return Numbered(t.Name, n) }
+
+// Scales reports whether an autoscaler looks after the type's nodes, and so replaces
+// those that are lost.
+func (t NodeType) Scales() bool { return t.Max > t.Min || t.Boot > 0 }
 
 // NodeLabels returns the labels of a node of this type, in a new map.
 func (t NodeType) NodeLabels() Labels {

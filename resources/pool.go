@@ -131,12 +131,18 @@ func (p *Pool) AppendDevicesAfter(devices []Quantity, taken Amount) []Quantity {
 
 // Fits reports whether [Pool.Take] would succeed.
 func (p *Pool) Fits(need Vector) bool {
+	_, short := p.Lacks(need)
+	return !short
+}
+
+// Lacks returns the first amount of need that could not be taken, if there is one.
+func (p *Pool) Lacks(need Vector) (Amount, bool) {
 	for _, a := range need {
 		if !p.Has(a) {
-			return false
+			return a, true
 		}
 	}
-	return true
+	return Amount{}, false
 }
 
 // Has reports whether one amount could be taken. Free slivers of several

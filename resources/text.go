@@ -14,3 +14,16 @@ func Printable(name string) string {
 	}
 	return strconv.Quote(name)
 }
+
+// Numbered returns the name of the nth of several equal things: "trial-3".
+func Numbered(stem string, n int) string { return stem + "-" + strconv.Itoa(n) }
+
+// CutNumber undoes [Numbered], and reports false for any other name.
+func CutNumber(name string) (stem string, number int, found bool) {
+	at := strings.LastIndexByte(name, '-')
+	number, err := strconv.Atoi(name[at+1:])
+	if at < 0 || err != nil || strconv.Itoa(number) != name[at+1:] {
+		return "", 0, false
+	}
+	return name[:at], number, true
+}

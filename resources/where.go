@@ -106,7 +106,7 @@ func (w *Where) setRule(c Constraint) error {
 		if err != nil || priority < 0 || priority > MaxPriority {
 			return fmt.Errorf("%s takes a whole number from 0 to %d, not %q", c.Key, MaxPriority, c.Expression())
 		}
-		w.Boost, w.StatesDefault = priority-DefaultPriority, priority == DefaultPriority
+		w.SetPriority(priority)
 	default:
 		return fmt.Errorf("unknown selector %q; the valid ones are %s, %s, %s, %s and %s",
 			c.Key, RuleGPU, RuleApart, RuleTogether, RuleTopology, RulePriority)
@@ -117,7 +117,18 @@ func (w *Where) setRule(c Constraint) error {
 	return nil
 }
 
+// SetPriority states a priority, from 0 to [MaxPriority].
+func (w *Where) SetPriority(priority int) {
+	w.Boost, w.StatesDefault = priority-DefaultPriority, priority == DefaultPriority
+}
+
 func (w Where) statesPriority() bool { return w.Boost != 0 || w.StatesDefault }
+
+// HasRules reports whether any raysched/ key was stated. No raylet can place such
+// work by itself.
+func (w Where) HasRules() bool {
+	return w.Hardware != AnyHardware || w.Apart != "" || w.Together != "" || w.Topology != "" || w.statesPriority()
+}
 
 // Admits reports whether a node meets the conditions that depend on it alone.
 func (w Where) Admits(total Vector, labels Labels) bool {

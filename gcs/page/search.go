@@ -1,14 +1,11 @@
 package page
 
 import (
-	"encoding/hex"
 	"strings"
 
+	"github.com/raysched/raysched/resources/id"
 	"github.com/raysched/raysched/scheduler"
 )
-
-// shortestID is how many digits are taken for the start of an id.
-const shortestID = 4
 
 // search is what a user typed: a part of a name in either case, the start of an id,
 // or a whole name in quotes. The zero value matches everything.
@@ -32,16 +29,12 @@ func (s search) name(name string) bool {
 	return s.text == "" || strings.Contains(strings.ToLower(name), s.text)
 }
 
-func (s search) id(raw string) bool {
-	return len(s.text) >= shortestID && strings.HasPrefix(hex.EncodeToString([]byte(raw)), s.text)
-}
-
 func (s search) work(w *scheduler.Work) bool {
-	return s.text == "" || s.name(w.Title()) || s.name(w.Function) || s.id(w.ID) || s.id(string(w.Job))
+	return s.text == "" || s.name(w.Title()) || s.name(w.Function) || id.StartsWith(w.ID, s.text) || id.StartsWith(w.Job, s.text)
 }
 
 func (s search) node(n *node) bool {
-	if s.name(n.Name) || s.name(n.Type) || s.name(n.State) || s.id(string(n.state.ID)) {
+	if s.name(n.Name) || s.name(n.Type) || s.name(n.State) || id.StartsWith(n.state.ID, s.text) {
 		return true
 	}
 	if key, value, isLabel := strings.Cut(s.text, "="); isLabel {

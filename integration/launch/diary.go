@@ -121,8 +121,7 @@ func (d *diary) noteWaits(why *apipb.WhyReply) {
 
 // worthMention leaves out waits that are this machine's doing, or only echo another.
 func worthMention(d *apipb.Diagnosis) bool {
-	switch diagnosis.Reason(d.Reason) {
-	case diagnosis.Starting, diagnosis.WorkerStarting, diagnosis.Arguments:
+	if diagnosis.Reason(d.Reason).UnderWay() {
 		return false
 	}
 	mayFailSoon := d.Verdict == string(diagnosis.Infeasible) && d.Work.Name != "" // a task's name comes a moment after it

@@ -60,9 +60,9 @@ func checkFaults(c resources.Cluster, faults []Fault) error {
 }
 
 func mayHave(c resources.Cluster, node string) bool {
-	n, err := strconv.Atoi(node[strings.LastIndexByte(node, '-')+1:])
-	return err == nil && slices.ContainsFunc(c.Types, func(t resources.NodeType) bool {
-		return t.NodeName(n) == node && (n < t.Max || scales(t)) // one that scales numbers on as it replaces nodes
+	stem, n, numbered := resources.CutNumber(node)
+	return numbered && slices.ContainsFunc(c.Types, func(t resources.NodeType) bool {
+		return t.Name == stem && (n < t.Max || t.Scales()) // one that scales numbers on as it replaces nodes
 	})
 }
 

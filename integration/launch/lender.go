@@ -5,7 +5,6 @@ import (
 	"bytes"
 	"context"
 	_ "embed" // for the script
-	"encoding/hex"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -98,8 +97,8 @@ func (p *lenderProcess) await(ctx context.Context) (borrow.Raylet, error) {
 	if !lines.Scan() || json.Unmarshal(lines.Bytes(), &found) != nil {
 		return borrow.Raylet{}, p.failure(ctx, "could not start a raylet")
 	}
-	node, err := hex.DecodeString(found.ID)
-	return borrow.Raylet{ID: id.Node(node), Address: "127.0.0.1:" + strconv.Itoa(found.Port), Socket: found.Socket}, err
+	node, err := id.ParseHex[id.Node](found.ID)
+	return borrow.Raylet{ID: node, Address: "127.0.0.1:" + strconv.Itoa(found.Port), Socket: found.Socket}, err
 }
 
 // failure quotes the last line of the log, which in a traceback is the cause.

@@ -16,13 +16,7 @@ import (
 	"github.com/raysched/raysched/scheduler/scaling"
 )
 
-// scalingRound is the time between plans. It lets new nodes take their work, and
-// raylets report what is left, before that is planned for again.
-const scalingRound = 5 * time.Second
-
-func scales(t resources.NodeType) bool { return t.Min < t.Max }
-
-// scaler launches and releases the nodes of types that have a range.
+// scaler launches and releases the nodes of types that scale.
 type scaler struct {
 	resources.Cluster
 	fleet     *raylet.Fleet
@@ -39,7 +33,7 @@ type boot struct {
 // step does what is due, and returns what became of nodes.
 func (s *scaler) step(ctx context.Context, facts diagnosis.Facts) ([]Event, error) {
 	events, err := s.joinBooted(ctx, facts.Now)
-	if err != nil || facts.Now.Before(s.nextRound) || !slices.ContainsFunc(s.Types, scales) {
+	if err != nil || facts.Now.Before(s.nextRound) || !slices.ContainsFunc(s.Types, resources.NodeType.Scales) {
 		return events, err
 	}
 	supply, idle, nodes := s.survey(facts)
@@ -47,7 +41,7 @@ func (s *scaler) step(ctx context.Context, facts diagnosis.Facts) ([]Event, erro
 	for t, count := range plan.Launch {
 		if count > 0 {
 			s.booting = append(s.booting, boot{t, count, facts.Now.Add(s.Types[t].Boot)})
-			s.nextRound = facts.Now.Add(scalingRound)
+			s.nextRound = facts.Now.Add(scaling.Round)
 		}
 	}
 	for _, released := range supply.Release(plan, idle) {
@@ -72,7 +66,7 @@ func (s *scaler) joinBooted(ctx context.Context, now time.Time) (events []Event,
 		for _, n := range nodes {
 			events = append(events, Event{Node: n.Name(), What: "launched"})
 		}
-		s.nextRound = now.Add(scalingRound)
+		s.nextRound = now.Add(scaling.Round)
 	}
 	s.booting = slices.DeleteFunc(s.booting, booted)
 	return events, nil
@@ -83,7 +77,7 @@ func (s *scaler) survey(facts diagnosis.Facts) (supply scaling.Cluster, idle []s
 	supply.MaxWorkers, nodes = s.MaxWorkers, map[id.Node]*raylet.Node{}
 	index := map[string]int{}
 	for i, t := range s.Types {
-		if index[t.Name] = i; !scales(t) {
+		if index[t.Name] = i; !t.Scales() {
 			t.Min, t.Max = 0, 0 // a killed node stays dead
 		}
 		supply.Types = append(supply.Types, scaling.Supply{NodeType: t})
@@ -97,7 +91,7 @@ func (s *scaler) survey(facts diagnosis.Facts) (supply scaling.Cluster, idle []s
 			continue
 		}
 		supply.Types[t].Up++
-		if span := node.IdleFor(); span > 0 && scales(s.Types[t]) {
+		if span := node.IdleFor(); span > 0 && s.Types[t].Scales() {
 			idle, nodes[state.ID] = append(idle, scaling.Idle{Node: state.ID, Type: t, For: span}), node
 		}
 	}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/raysched/raysched/proto/apipb"
 	"github.com/raysched/raysched/proto/raypb"
+	"github.com/raysched/raysched/resources"
 	"github.com/raysched/raysched/scheduler/diagnosis"
 )
 
@@ -61,6 +62,6 @@ func (c *cluster) lastProgress(ctx context.Context) (time.Time, error) {
 // program is: their helpers, which hold nothing, and Train's and Serve's workers.
 func isPolled(actor *raypb.ActorTableData) bool {
 	module := actor.FunctionDescriptor.GetPythonFunctionDescriptor().GetModuleName()
-	holds := actor.RequiredResources["CPU"] > 0 || len(actor.PlacementGroupId) > 0 || actor.RequiredResources["GPU"] > 0
+	holds := actor.RequiredResources[resources.CPU] > 0 || len(actor.PlacementGroupId) > 0 || actor.RequiredResources[resources.GPU] > 0
 	return strings.HasPrefix(module, "ray.") && !holds || strings.HasPrefix(module, "ray.train.") || strings.HasPrefix(module, "ray.serve.")
 }

@@ -11,6 +11,9 @@ import (
 	"github.com/raysched/raysched/scheduler/diagnosis"
 )
 
+// Untyped stands for the type of a live node that names none.
+const Untyped = "untyped"
+
 // FirstNodes returns the nodes that are up at the start. They may lack ids.
 func (b *Base) FirstNodes() []scheduler.Node {
 	if b.Nodes != nil {
@@ -33,7 +36,7 @@ func FromFacts(facts diagnosis.Facts) Base {
 	for _, n := range facts.Nodes {
 		if !n.Draining {
 			node := n.Node
-			node.Name, node.Type = c.unique("node ", n.Title()), cmp.Or(n.Type, "untyped")
+			node.Name, node.Type = c.unique("node ", n.Title()), cmp.Or(n.Type, Untyped)
 			c.nodes[n.ID], c.Nodes = node.Name, append(c.Nodes, node)
 		}
 	}
@@ -82,7 +85,6 @@ func (c *copier) unique(kind, name string) string {
 func (c *copier) add(from *scheduler.Work, nodes ...id.Node) *Work {
 	w := newWork(c.unique("work ", cmp.Or(from.Title(), from.Kind.String())), from.Kind)
 	w.Job, w.Request = "job "+from.Job.String(), from.Request
-	w.Ordinary = from.Kind == scheduler.TaskKind && len(w.Request.Where.Full()) == len(w.Request.Where.Selector)
 	for _, node := range nodes {
 		if c.nodes[node] == "" {
 			w.PlacedOn = nil

@@ -1,9 +1,6 @@
 package scenario
 
-import (
-	"github.com/raysched/raysched/resources/yamlfile"
-	"github.com/raysched/raysched/scheduler/diagnosis"
-)
+import "github.com/raysched/raysched/resources/yamlfile"
 
 func (r *reader) readExpectation(item yamlfile.Value) Expectation {
 	e := Expectation{Line: item.Line()}
@@ -12,8 +9,7 @@ func (r *reader) readExpectation(item yamlfile.Value) Expectation {
 		item.Only("work", "count", "state", "reason_code", "says", "nodes", "on_type", "waits_at_most")
 		e.Items, _ = r.itemsNamed(item.Get("work"))
 		e.Count = item.Get("count").Int(-1)
-		e.State = oneOf(item.Get("state"), Finished, Running, GaveUp,
-			string(diagnosis.Waiting), string(diagnosis.Blocked), string(diagnosis.Infeasible))
+		e.State = oneOf(item.Get("state"), States...)
 		e.ReasonCode, e.Says = item.Get("reason_code").Text(), item.Get("says").Text()
 		e.Nodes, e.OnType = readAll(item.Get("nodes"), yamlfile.Value.Text), r.typeNamed(item.Get("on_type"))
 		e.WaitsAtMost = duration(item.Get("waits_at_most"), Never)

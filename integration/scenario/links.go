@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/raysched/raysched/resources"
 	"github.com/raysched/raysched/resources/yamlfile"
 	"github.com/raysched/raysched/scheduler"
 )
@@ -70,7 +71,7 @@ func (r *reader) itemsNamed(name yamlfile.Value) (Items, bool) {
 }
 
 func (r *reader) numberedItem(name string) (Items, bool) {
-	stem, number, numbered := cutNumber(name)
+	stem, number, numbered := resources.CutNumber(name)
 	if w := r.named[stem]; numbered && w != nil && w.Numbered && number < w.Count {
 		return Items{w, number, 1}, true
 	}

@@ -4,18 +4,14 @@ import (
 	"cmp"
 	"maps"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
-	"unicode"
 
 	"github.com/raysched/raysched/resources"
 	"github.com/raysched/raysched/resources/clusterfile"
 	"github.com/raysched/raysched/resources/yamlfile"
 	"github.com/raysched/raysched/scheduler/diagnosis"
 )
-
-const maxNameLength = 253
 
 // Load reads the scenario at path. What base has takes the place of the file's
 // node types, or of the nodes that they start with.
@@ -178,9 +174,9 @@ func (r *reader) nodesAtStart() map[string]bool {
 
 // mayJoin reports whether a fault or the autoscaler could bring up a node of that name.
 func (r *reader) mayJoin(name string, added map[string]int) bool {
-	stem, number, numbered := cutNumber(name)
+	stem, number, numbered := resources.CutNumber(name)
 	return numbered && slices.ContainsFunc(r.Types, func(t resources.NodeType) bool {
-		return t.Name == stem && (Scales(t) || number < t.Count+added[stem])
+		return t.Name == stem && (t.Scales() || number < t.Count+added[stem])
 	})
 }
 
@@ -205,16 +201,6 @@ func (r *reader) checkJobs(list yamlfile.Value) {
 	}
 }
 
-// cutNumber splits "trial-3" into "trial" and 3.
-func cutNumber(name string) (stem string, number int, found bool) {
-	at := strings.LastIndexByte(name, '-')
-	number, err := strconv.Atoi(name[at+1:])
-	if at < 0 || err != nil || strconv.Itoa(number) != name[at+1:] {
-		return "", 0, false
-	}
-	return name[:at], number, true
-}
-
 // unknown records that a value names nothing, with the nearest name that would do.
 func unknown(at yamlfile.Value, what string, known []string) {
 	if near, found := resources.Nearest(at.Text(), known); found {
@@ -237,11 +223,10 @@ func oneOf(at yamlfile.Value, words ...string) string {
 }
 
 func readName(at yamlfile.Value) string {
-	name := at.Text()
-	if at.Exists() && (name == "" || len(name) > maxNameLength || strings.ContainsFunc(name, unicode.IsControl)) {
-		at.Failf("expected 1 to %d printable characters, found %.80q", maxNameLength, name)
+	if at.Exists() {
+		at.Check(yamlfile.CheckName(at.Text()))
 	}
-	return name
+	return at.Text()
 }
 
 func duration(at yamlfile.Value, otherwise time.Duration) time.Duration {

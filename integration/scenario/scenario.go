@@ -8,7 +8,6 @@ package scenario
 
 import (
 	"math"
-	"strconv"
 	"time"
 
 	"github.com/raysched/raysched/resources"
@@ -74,9 +73,6 @@ type Work struct {
 
 	Request resources.Request      // of a task or an actor
 	Group   resources.GroupRequest // of a group
-	// Ordinary says of a task that it has no raysched/ selector, so that raylets
-	// place it by themselves.
-	Ordinary bool
 	// PlacedOn is the node of work that is present, or of each of its bundles.
 	PlacedOn []string
 
@@ -95,12 +91,15 @@ func newWork(name string, kind scheduler.Kind) *Work {
 	return &Work{Name: name, Kind: kind, Count: 1, Runs: Never, RunsUpTo: Never, Patience: Never, Restarts: math.MaxInt}
 }
 
+// Ordinary reports whether the work is tasks that raylets place by themselves.
+func (w *Work) Ordinary() bool { return w.Kind == scheduler.TaskKind && !w.Request.Where.HasRules() }
+
 // ItemName returns what the ith item is called.
 func (w *Work) ItemName(i int) string {
 	if !w.Numbered {
 		return w.Name
 	}
-	return w.Name + "-" + strconv.Itoa(i)
+	return resources.Numbered(w.Name, i)
 }
 
 // Items is some consecutive items of one piece of work.
@@ -154,6 +153,9 @@ const (
 	GaveUp   = "gave_up"
 )
 
+// States are all that work can be in at the end of a run, the gravest last.
+var States = []string{Finished, Running, GaveUp, string(diagnosis.Waiting), string(diagnosis.Blocked), string(diagnosis.Infeasible)}
+
 // Expectation is something that must be true of a run. It is about Items, a
 // NodeType or a Notice; what is left empty, or Never, is not checked.
 type Expectation struct {
@@ -177,6 +179,3 @@ type Expectation struct {
 	// Notice is a part of something that a driver is told.
 	Notice string
 }
-
-// Scales reports whether an autoscaler looks after a type's nodes.
-func Scales(t resources.NodeType) bool { return t.Max > t.Min || t.Boot > 0 }

@@ -85,9 +85,8 @@ func readKind(item yamlfile.Value) scheduler.Kind {
 }
 
 func (w *Work) readRequest(item yamlfile.Value) {
-	selector := item.Get("label_selector")
 	w.Request = resources.Request{
-		Resources: item.Get("resources").Vector(), Where: readWhere(selector, item.Get("priority")),
+		Resources: item.Get("resources").Vector(), Where: readWhere(item.Get("label_selector"), item.Get("priority")),
 		Bundle: item.Get("bundle").Int(resources.AnyBundle),
 	}
 	switch { // Ray's defaults
@@ -101,10 +100,6 @@ func (w *Work) readRequest(item yamlfile.Value) {
 		bundle.Failf("say which group's, in the field \"group\"")
 	}
 	w.Restarts = item.Get("restarts").Int(w.Restarts)
-	w.Ordinary = w.Kind == scheduler.TaskKind && !item.Get("priority").Exists()
-	for key := range selector.Fields() {
-		w.Ordinary = w.Ordinary && !resources.IsRule(key)
-	}
 }
 
 func (w *Work) readGroup(item yamlfile.Value) {
@@ -143,7 +138,7 @@ func readWhere(selector, priority yamlfile.Value) resources.Where {
 	if priority.Int(0) > resources.MaxPriority {
 		priority.Failf("expected 0 to %d, found %.80s", resources.MaxPriority, priority.Text())
 	}
-	where.Boost = priority.Int(0) - resources.DefaultPriority
+	where.SetPriority(priority.Int(0))
 	return where
 }
 

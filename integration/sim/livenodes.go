@@ -42,7 +42,7 @@ func (l *live) connect(s *scenario.Scenario, target Target) (_ *scenario.Scenari
 	joined, present := *s, map[string]bool{}
 	joined.Nodes = []scheduler.Node{}
 	for _, n := range status.Nodes {
-		info := scheduler.Node{Name: n.Name, Type: cmp.Or(n.Type, "untyped"), Labels: n.Labels}
+		info := scheduler.Node{Name: n.Name, Type: cmp.Or(n.Type, scenario.Untyped), Labels: n.Labels}
 		for _, usage := range n.Resources {
 			info.Total = append(info.Total, resources.Amount{Name: usage.Resource, Quantity: resources.Reported(usage.Total)})
 		}

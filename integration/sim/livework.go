@@ -143,14 +143,13 @@ func (l *live) ask(it *item) (d *apipb.Diagnosis) {
 // standing waits out an item's start. It returns why the item needs room, or nil if
 // it no longer does.
 func (l *live) standing(it *item) *apipb.Diagnosis {
-	underWay := []diagnosis.Reason{diagnosis.Arguments, diagnosis.Starting, diagnosis.WorkerStarting}
 	deadline := time.Now().Add(callLimit)
 	for pause := time.Millisecond; it.phase == queued && l.err == nil; pause = min(2*pause, pollEvery) {
 		if l.listen(pause); it.phase != queued {
 			break
 		}
 		switch d := l.ask(it); {
-		case slices.Contains(diagnosis.Verdicts[:], diagnosis.Verdict(d.GetVerdict())) && !slices.Contains(underWay, diagnosis.Reason(d.Reason)):
+		case slices.Contains(diagnosis.Verdicts[:], diagnosis.Verdict(d.GetVerdict())) && !diagnosis.Reason(d.Reason).UnderWay():
 			return d
 		case time.Now().After(deadline):
 			l.abort(errors.New("the daemon neither started nor queued " + it.String()))

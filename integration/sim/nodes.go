@@ -54,9 +54,9 @@ func (p *play) startNodes() {
 	types := map[string]*nodeType{}
 	for _, t := range p.Types {
 		t.Complete = true // its nodes have only what it declares
-		types[t.Name] = &nodeType{NodeType: t, scales: scenario.Scales(t)}
+		types[t.Name] = &nodeType{NodeType: t, scales: t.Scales()}
 		p.types = append(p.types, types[t.Name])
-		p.scaler.on = p.scaler.on || scenario.Scales(t)
+		p.scaler.on = p.scaler.on || t.Scales()
 	}
 	for _, fault := range p.Faults {
 		if fault.Action == scenario.AddNodes {

@@ -8,6 +8,7 @@ import (
 
 	"github.com/raysched/raysched/integration/scenario"
 	"github.com/raysched/raysched/resources"
+	"github.com/raysched/raysched/scheduler/scaling"
 )
 
 const (
@@ -85,7 +86,7 @@ type play struct {
 
 func newPlay(s *scenario.Scenario, options Options) *play {
 	p := &play{Scenario: s, Options: options, random: rand.New(rand.NewPCG(s.Seed, 0)), agenda: newAgenda()}
-	p.scaler = scaler{pacer: newPacer(scalingRound), due: never}
+	p.scaler = scaler{pacer: newPacer(scaling.Round), due: never}
 	p.cast()
 	p.meter = newMeter(p.entries)
 	return p

@@ -72,7 +72,7 @@ func (v *virtual) restoreWorker(it *item, work *scheduler.Work) *scheduler.Lease
 		w.bundle = w.raylet.bundles[at]
 		index = w.bundle.id.Index
 	}
-	if w.grant = w.pool().TakeUpTo(it.Request.Resources); !it.Ordinary {
+	if w.grant = w.pool().TakeUpTo(it.Request.Resources); !it.Ordinary() {
 		w.lease = &scheduler.Lease{
 			ID: id.Lease(work.ID), Seq: work.Seq, Work: work, Node: w.raylet.ID, Bundle: index, Grant: w.grant,
 			Where: it.Request.Where, Since: epoch, Phase: scheduler.Granted, Worker: id.Worker(work.ID),

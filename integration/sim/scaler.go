@@ -10,12 +10,8 @@ import (
 	"github.com/raysched/raysched/scheduler/scaling"
 )
 
-const (
-	// scalingRound is the least time between plans, as for Ray's autoscaler.
-	scalingRound = 5 * time.Second
-	// quiet is longer than any pause after which the scheduler acts by itself.
-	quiet = 20 * time.Minute
-)
+// quiet is longer than any pause after which the scheduler acts by itself.
+const quiet = 20 * time.Minute
 
 // scaler is the state of the autoscaler.
 type scaler struct {

@@ -140,7 +140,7 @@ func (v *virtual) room(n *node) *resources.Pool { return v.raylets[n.index].entr
 
 func (v *virtual) submit(it *item) {
 	v.settle() // work that was there before has first call on what has freed
-	if it.Ordinary && v.offerToRaylets(it) {
+	if it.Ordinary() && v.offerToRaylets(it) {
 		return
 	}
 	v.reportViews(&v.views.outside)

@@ -4,17 +4,13 @@ import (
 	"maps"
 	"slices"
 	"strings"
-	"unicode"
 
 	"github.com/raysched/raysched/resources"
 	"github.com/raysched/raysched/resources/yamlfile"
 )
 
-const (
-	maxNameLength = 253
-	// acceleratorPrefix starts the resource that work with an accelerator_type asks for.
-	acceleratorPrefix = "accelerator_type:"
-)
+// acceleratorPrefix starts the resource that work with an accelerator_type asks for.
+const acceleratorPrefix = "accelerator_type:"
 
 // typeList gathers a cluster's types, and holds them to what all formats share.
 type typeList struct {
@@ -26,9 +22,8 @@ type typeList struct {
 // add appends the type that is described at a place.
 func (l *typeList) add(at yamlfile.Value, t resources.NodeType) {
 	l.nodes += min(t.Count, MaxNodes+1)
+	at.Check(yamlfile.CheckName(t.Name))
 	switch {
-	case t.Name == "" || len(t.Name) > maxNameLength || strings.ContainsFunc(t.Name, unicode.IsControl):
-		at.Failf("a node type's name must be 1 to %d printable characters, not %.80q", maxNameLength, t.Name)
 	case l.lines[t.Name] != 0:
 		at.Failf("the name %q is already used on line %d", t.Name, l.lines[t.Name])
 	case l.nodes > MaxNodes:

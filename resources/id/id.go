@@ -96,6 +96,17 @@ func Short[K Kind](i K) string {
 	return hex.EncodeToString([]byte(i[:min(len(i), 4)]))
 }
 
+// StartsWith reports whether some lower-case hex digits, enough not to be taken for a
+// name, are how an id of any kind begins when printed.
+func StartsWith[Raw ~string](i Raw, digits string) bool {
+	const fewestDigits = 4
+	if len(digits) < fewestDigits || len(digits) > 2*len(i) {
+		return false
+	}
+	var printed [2 * LeaseSize]byte // searches visit every id, so this one stays on the stack
+	return string(hex.AppendEncode(printed[:0], []byte(i[:(len(digits)+1)/2]))[:len(digits)]) == digits
+}
+
 // NthJob returns the id that Ray derives from a job number.
 func NthJob(number uint32) Job {
 	return Job(binary.LittleEndian.AppendUint32(nil, number))

@@ -48,3 +48,14 @@ func TestJobNumbersAreLittleEndian(t *testing.T) {
 		t.Errorf("got %s", got)
 	}
 }
+
+func TestStartsWithTakesFourDigitsOrMore(t *testing.T) {
+	for digits, want := range map[string]bool{
+		"0201": true, "02010": true, "02010000": true,
+		"": false, "020": false, "02011": false, "020100000": false, "name": false,
+	} {
+		if got := id.StartsWith(id.NthJob(258), digits); got != want {
+			t.Errorf("%q: got %t", digits, got)
+		}
+	}
+}

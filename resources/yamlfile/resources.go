@@ -18,8 +18,8 @@ func (v Value) Vector() resources.Vector {
 		}
 		units[name] = field.Units()
 		amount := field.Resource(name, units[name])
-		switch inBytes := name == resources.Memory || name == resources.ObjectStoreMemory; {
-		case inBytes && strings.HasSuffix(field.Text(), "m"):
+		switch {
+		case resources.InBytes(name) && strings.HasSuffix(field.Text(), "m"):
 			field.Failf("%s is in thousandths of a byte; did you mean %sMi?", field.Text(), strings.TrimSuffix(field.Text(), "m"))
 		case amount == 0 && units[name] > 0:
 			field.Failf("%g is less than the smallest amount, 0.0001", units[name])
@@ -48,7 +48,7 @@ func builtIn(name string) string {
 	if upper := strings.ToUpper(bare); upper == resources.CPU || resources.IsAccelerator(upper) {
 		return upper
 	}
-	if bare == resources.Memory || bare == resources.ObjectStoreMemory {
+	if resources.InBytes(bare) {
 		return bare
 	}
 	return name

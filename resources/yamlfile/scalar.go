@@ -2,10 +2,12 @@ package yamlfile
 
 import (
 	"errors"
+	"fmt"
 	"math"
 	"strconv"
 	"strings"
 	"time"
+	"unicode"
 	"unicode/utf8"
 
 	"k8s.io/apimachinery/pkg/api/resource"
@@ -26,6 +28,15 @@ func (v Value) checkEncoding(text string) {
 	if strings.ContainsRune(text, utf8.RuneError) {
 		v.Failf("%.80q is not UTF-8; save the file as UTF-8", text)
 	}
+}
+
+// CheckName reports text that is unfit to name a node type, a job or work.
+func CheckName(name string) error {
+	const maxLength = 253
+	if name == "" || len(name) > maxLength || strings.ContainsFunc(name, unicode.IsControl) {
+		return fmt.Errorf("a name must be 1 to %d printable characters, not %.80q", maxLength, name)
+	}
+	return nil
 }
 
 // Bool reads true or false, also as yes and no or on and off. Nothing is false.

@@ -65,12 +65,12 @@ func (e *explainer) obstacleOn(node int, w *want, labels []string) obstacle {
 	case !w.ask.Admits(calm):
 		return obstacle{"ruled out by %s", resources.RulePrefix + string(circleReason(w.Where))}
 	}
-	if need, short := missing(calm.Free, w.Resources); short && calm.Free.Free(need.Name) >= need.Quantity {
+	if need, short := calm.Free.Lacks(w.Resources); short && calm.Free.Free(need.Name) >= need.Quantity {
 		return obstacle{"with only slivers of %s left", need.Name}
 	} else if short {
 		return obstacle{"whose %s is held by groups or actors", need.Name}
 	}
-	switch need, short := missing(n.Free, w.Resources); {
+	switch need, short := n.Free.Lacks(w.Resources); {
 	case short && len(n.Held) > 0:
 		return obstacle{text: "kept for a waiting group"}
 	case short:
@@ -81,16 +81,6 @@ func (e *explainer) obstacleOn(node int, w *want, labels []string) obstacle {
 		return obstacle{text: "with room for a bundle"}
 	}
 	return obstacle{text: "with room"}
-}
-
-// missing returns the first amount that a pool cannot give.
-func missing(pool *resources.Pool, need resources.Vector) (resources.Amount, bool) {
-	for _, a := range need {
-		if !pool.Has(a) {
-			return a, true
-		}
-	}
-	return resources.Amount{}, false
 }
 
 // suitable returns the nodes that could hold a part of the work if they were empty.

@@ -1,7 +1,6 @@
 package diagnosis
 
 import (
-	"fmt"
 	"slices"
 	"time"
 
@@ -117,7 +116,7 @@ func (p *planner) plan(proposal *Proposal) Prospect {
 		p.seq++
 		w := &scheduler.Work{Kind: proposal.Kind, Function: proposal.Name, Namespace: q.namespace, Request: q.one, Seq: p.seq, Arrived: p.Now}
 		if q.isGroup() && proposal.Count > 1 && proposal.Name != "" {
-			w.Name = fmt.Sprintf("%s-%d", proposal.Name, n)
+			w.Name = resources.Numbered(proposal.Name, n)
 		}
 		assignments := p.choose(w, &q)
 		if assignments == nil {

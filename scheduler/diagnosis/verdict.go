@@ -24,6 +24,9 @@ func (v Verdict) Stuck() bool { return v == Blocked || v == Infeasible || v == F
 // Reason is the stable code of a verdict's cause.
 type Reason string
 
+// UnderWay reports whether the reason is a step in starting work, not a want of room.
+func (r Reason) UnderWay() bool { return r == Arguments || r == Starting || r == WorkerStarting }
+
 // Why work is waiting.
 const (
 	Starting          Reason = "starting"

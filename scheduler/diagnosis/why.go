@@ -2,17 +2,14 @@ package diagnosis
 
 import (
 	"cmp"
-	"encoding/hex"
 	"iter"
 	"slices"
 	"strings"
 
 	"github.com/raysched/raysched/resources"
+	"github.com/raysched/raysched/resources/id"
 	"github.com/raysched/raysched/scheduler"
 )
-
-// shortestID is how many hex digits are taken for the start of an id.
-const shortestID = 4
 
 // Summary counts all work that is not running, and explains up to limit kinds of it.
 func (a *Analysis) Summary(limit int) Summary { return a.SummaryOf(everything, limit) }
@@ -94,11 +91,8 @@ func (a *Analysis) NearestName(name string) (string, bool) {
 
 func matcher(name string) func(*scheduler.Work) bool {
 	digits := strings.ToLower(name)
-	start, err := hex.DecodeString(digits[:len(digits)&^1])
-	byID := err == nil && len(digits) >= shortestID
 	return func(w *scheduler.Work) bool {
-		return w.Name == name || w.Function == name ||
-			byID && strings.HasPrefix(w.ID, string(start)) && strings.HasPrefix(hex.EncodeToString([]byte(w.ID)), digits)
+		return w.Name == name || w.Function == name || id.StartsWith(w.ID, digits)
 	}
 }
 

@@ -104,11 +104,8 @@ func (b *Board) obstacle(n *placer.Node, r resources.Request) string {
 	if b.draining[n] {
 		return "is draining"
 	}
-	empty := resources.NewPool(n.Total)
-	for _, need := range r.Need() {
-		if !empty.Has(need) {
-			return fmt.Sprintf("has %s in all, not the %s that it needs", resources.Amount{Name: need.Name, Quantity: n.Total.Get(need.Name)}, need)
-		}
+	if need, short := resources.NewPool(n.Total).Lacks(r.Need()); short {
+		return fmt.Sprintf("has %s in all, not the %s that it needs", resources.Amount{Name: need.Name, Quantity: n.Total.Get(need.Name)}, need)
 	}
 	for _, where := range r.Choices() {
 		if where.Admits(n.Total, n.Labels) {

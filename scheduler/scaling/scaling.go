@@ -22,6 +22,10 @@ import (
 	"github.com/raysched/raysched/scheduler/policy"
 )
 
+// Round is the least time between plans, as for Ray's autoscaler. It lets new nodes
+// take their work, and raylets report what is left, before that is planned for again.
+const Round = 5 * time.Second
+
 // Supply is a node type, and how many of its nodes are up and on their way.
 type Supply struct {
 	resources.NodeType

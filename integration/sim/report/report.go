@@ -44,18 +44,13 @@ func JSON(to io.Writer, r *sim.Result) error {
 	return out.Flush()
 }
 
-var states = []string{
-	scenario.Finished, scenario.Running, scenario.GaveUp,
-	string(diagnosis.Waiting), string(diagnosis.Blocked), string(diagnosis.Infeasible),
-}
-
 // State returns a state as it is written for people.
 func State(state string) string { return strings.ReplaceAll(state, "_", " ") }
 
 // Counts returns "12 finished, 1 blocked".
 func Counts(counts map[string]int) string {
 	var parts []string
-	for _, state := range states {
+	for _, state := range scenario.States {
 		if count := counts[state]; count > 0 {
 			parts = append(parts, humanize.Comma(int64(count))+" "+State(state))
 		}
@@ -126,7 +121,7 @@ func (p *Problem) gravity() int {
 	if code := diagnosis.Reason(p.ReasonCode); code == sim.ReasonDependency || code == diagnosis.GroupNotReady {
 		return -1
 	}
-	return slices.Index(states, p.State)
+	return slices.Index(scenario.States, p.State)
 }
 
 // Nodes returns the first few nodes that an entry's items ran on.
