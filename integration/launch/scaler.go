@@ -6,13 +6,10 @@ import (
 	"time"
 
 	"github.com/raysched/raysched/gcs/autoscaling"
-	"github.com/raysched/raysched/placementgroup"
 	"github.com/raysched/raysched/raylet"
 	"github.com/raysched/raysched/resources"
 	"github.com/raysched/raysched/resources/id"
-	"github.com/raysched/raysched/scheduler"
 	"github.com/raysched/raysched/scheduler/diagnosis"
-	"github.com/raysched/raysched/scheduler/policy"
 	"github.com/raysched/raysched/scheduler/scaling"
 )
 
@@ -37,7 +34,7 @@ func (s *scaler) step(ctx context.Context, facts diagnosis.Facts) ([]Event, erro
 		return events, err
 	}
 	supply, idle, nodes := s.survey(facts)
-	plan := supply.Plan(autoscaling.Board(facts.Snapshot), demands(facts))
+	plan := supply.Plan(autoscaling.Board(facts.Snapshot), diagnosis.New(facts).Demands())
 	for t, count := range plan.Launch {
 		if count > 0 {
 			s.booting = append(s.booting, boot{t, count, facts.Now.Add(s.Types[t].Boot)})
@@ -96,31 +93,4 @@ func (s *scaler) survey(facts diagnosis.Facts) (supply scaling.Cluster, idle []s
 		}
 	}
 	return supply, idle, nodes
-}
-
-// demands returns the work that a new node could help.
-func demands(facts diagnosis.Facts) (all []scaling.Demand) {
-	byClass := map[string]int{}
-	add := func(w scheduler.Waiter, count int) {
-		if w.Kind == scheduler.GroupKind || w.Request.Group != "" {
-			return
-		}
-		if _, known := byClass[w.Class]; !known {
-			byClass[w.Class] = len(all)
-			all = append(all, scaling.Demand{Work: policy.Work{Request: w.Request, Namespace: w.Namespace}})
-		}
-		all[byClass[w.Class]].Count += count
-	}
-	for _, w := range facts.Waiting {
-		add(w, 1)
-	}
-	for _, q := range facts.Queued {
-		add(q.Waiter, q.Count)
-	}
-	for _, g := range facts.Groups {
-		if placed := g.Nodes(len(g.Asked.Bundles)); g.State != placementgroup.Removed && slices.Contains(placed, "") {
-			all = append(all, scaling.Demand{Count: 1, Group: policy.Group{GroupRequest: g.Asked, Namespace: g.Namespace, Placed: placed}})
-		}
-	}
-	return all
 }

@@ -47,22 +47,16 @@ func FromFacts(facts diagnosis.Facts) Base {
 		}
 	}
 	for _, l := range facts.Leases {
-		c.add(l.Work, l.Node)
+		if l.Phase != scheduler.Releasing {
+			c.add(l.Work, l.Node)
+		}
 	}
 	for _, n := range facts.Nodes {
 		if len(n.Outside) > 0 && !n.Draining {
 			c.add(&scheduler.Work{Function: "tasks on " + c.nodes[n.ID], Request: resources.Request{Resources: n.Outside}}, n.ID)
 		}
 	}
-	for _, waiter := range facts.Waiting {
-		if waiter.Kind != scheduler.GroupKind {
-			c.add(waiter.Work)
-		}
-	}
-	for _, queued := range facts.Queued {
-		w := c.add(queued.Work)
-		w.Count, w.Numbered = min(queued.Count, MaxItems/len(facts.Queued)), true
-	}
+	c.addQueues(facts)
 	return c.Base
 }
 
@@ -72,6 +66,24 @@ type copier struct {
 	nodes  map[id.Node]string
 	groups map[id.Group]*Work
 	taken  map[string]int
+}
+
+// addQueues copies the tasks and actors that wait, at the scheduler or at raylets.
+func (c *copier) addQueues(facts diagnosis.Facts) {
+	copied := map[string]int{} // by class; the raylets' counts include these
+	for _, waiter := range facts.Waiting {
+		if waiter.Kind != scheduler.GroupKind {
+			c.add(waiter.Work)
+			copied[waiter.Class]++
+		}
+	}
+	for _, queued := range facts.Queued {
+		both := min(copied[queued.Class], queued.Count)
+		if copied[queued.Class] -= both; queued.Count > both {
+			w := c.add(queued.Work)
+			w.Count, w.Numbered = min(queued.Count-both, MaxItems/len(facts.Queued)), true
+		}
+	}
 }
 
 func (c *copier) unique(kind, name string) string {

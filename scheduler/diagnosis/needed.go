@@ -19,7 +19,7 @@ func (a *Analysis) NodesNeeded() iter.Seq2[string, int] {
 			t.Min, t.Max = 0, t.up+t.room
 			cluster.Types = append(cluster.Types, scaling.Supply{NodeType: t.NodeType, Up: t.up})
 		}
-		for i, count := range cluster.Plan(a.liveBoard().Board, a.demands()).Launch {
+		for i, count := range cluster.Plan(a.liveBoard().Board, a.Demands()).Launch {
 			if count > 0 && !yield(cluster.Types[i].Name, count) {
 				return
 			}
@@ -27,7 +27,8 @@ func (a *Analysis) NodesNeeded() iter.Seq2[string, int] {
 	}
 }
 
-func (a *Analysis) demands() (demands []scaling.Demand) {
+// Demands returns the work that a new node could help.
+func (a *Analysis) Demands() (demands []scaling.Demand) {
 	for _, c := range a.classes(everything) {
 		if c.stage != "" || c.Request.Group != "" {
 			continue

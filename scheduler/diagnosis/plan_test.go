@@ -54,3 +54,14 @@ func TestPlanLaunchesWhatTheTypesAllow(t *testing.T) {
 	expectPlan(t, diagnosis.AtStart(cluster, policy.DefaultConfig()), trials,
 		"on [[gpu-0] [gpu-1]], launching [gpu-1]; 2 blocked: actor trial (and 1 like it) needs 1 GPU, but 2 trial actors hold all 2.")
 }
+
+func TestDemandsCountATaskOnceThatBothQueuesHave(t *testing.T) {
+	w := newWorld()
+	w.nodes("a", 1, "CPU=4")
+	w.task("render", ask("GPU=1"))
+	facts := w.facts()
+	facts.Queued = []diagnosis.Queued{{Waiter: facts.Waiting[0], Count: 3}}
+	if demands := diagnosis.New(facts).Demands(); len(demands) != 1 || demands[0].Count != 3 {
+		t.Errorf("got %+v, want one demand for 3 tasks", demands)
+	}
+}
