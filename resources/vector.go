@@ -124,9 +124,13 @@ func (v Vector) combine(w Vector, op func(a, b Quantity) Quantity) Vector {
 		default:
 			next, v, w = Amount{v[0].Name, op(v[0].Quantity, w[0].Quantity)}, v[1:], w[1:]
 		}
-		if next.Quantity != 0 {
-			out = append(out, next)
+		if next.Quantity == 0 {
+			continue
 		}
+		if out == nil { // which an empty result stays
+			out = make(Vector, 0, 1+max(len(v), len(w)))
+		}
+		out = append(out, next)
 	}
 	return out
 }

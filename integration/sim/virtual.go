@@ -150,15 +150,15 @@ func (v *virtual) submit(it *item) {
 
 func (v *virtual) submitToCore(it *item) {
 	var err error
-	switch work, core := v.work(it), v.tell(); it.Kind {
+	switch core := v.tell(); it.Kind {
 	case scheduler.TaskKind:
-		err = core.SubmitTask(work)
+		err = core.SubmitTask(v.work(it))
 	case scheduler.ActorKind:
-		if _, err = core.RegisterActor(scheduler.Actor{Work: &work, MaxRestarts: -1}); err == nil {
-			core.CreateActor(id.Actor(work.ID))
+		if _, err = core.RegisterActor(scheduler.Actor{Work: new(v.work(it)), MaxRestarts: -1}); err == nil {
+			core.CreateActor(id.Actor(it.id()))
 		}
 	case scheduler.GroupKind:
-		_, err = core.CreateGroup(scheduler.Group{Work: &work, Asked: it.Group})
+		_, err = core.CreateGroup(scheduler.Group{Work: new(v.work(it)), Asked: it.Group})
 	}
 	if err != nil {
 		v.failed(it, it.String()+" was refused: "+err.Error()+".")

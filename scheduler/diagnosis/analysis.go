@@ -101,8 +101,8 @@ type class struct {
 	*scheduler.Work
 	since time.Time
 	count int
-	// members are those that wait in the scheduler's queue.
-	members []scheduler.Waiter
+	// members are those that wait in the scheduler's queue, as indices into it.
+	members []int32
 	// stock says that all of it is in the queues of stock raylets.
 	stock bool
 	group *scheduler.Group // if the work is one
@@ -123,26 +123,25 @@ func (a *Analysis) newClass(key classKey, w scheduler.Waiter) class {
 // classes sorts the work that is not running, of which keep chooses some.
 func (a *Analysis) classes(keep func(*scheduler.Work) bool) []*class {
 	var classes []*class
+	var last *class // equal work arrives in runs
 	index := map[classKey]*class{}
 	add := func(key classKey, w scheduler.Waiter, count int) *class {
-		c := index[key]
-		if c == nil {
-			c = new(a.newClass(key, w))
-			index[key], classes = c, append(classes, c)
+		if last == nil || last.classKey != key {
+			last = index[key]
 		}
-		c.count += count
-		return c
+		if last == nil {
+			last = new(a.newClass(key, w))
+			index[key], classes = last, append(classes, last)
+		}
+		last.count += count
+		return last
 	}
 	for i, w := range a.Waiting {
 		if !keep(w.Work) {
 			continue
 		}
 		c := add(classKey{name: w.Class, restarting: w.Kind == scheduler.ActorKind && a.restarted.get()[w.Work]}, w, 1)
-		if c.members == nil {
-			c.members = a.Waiting[i : i+1 : i+1] // most classes need no slice of their own
-		} else {
-			c.members = append(c.members, w)
-		}
+		c.members = append(c.members, int32(i))
 		if w.Since.Before(c.since) {
 			c.Work, c.since = w.Work, w.Since
 		}

@@ -126,7 +126,7 @@ func (l *look) visit(c *class) {
 	changed := s.version != l.Version
 	switch {
 	case s.verdict == "", s.membership != l.Membership, s.scaled && s.autoscaler != l.Autoscaler,
-		s.verdict == Infeasible && s.newest != c.newest(),
+		s.verdict == Infeasible && s.newest != l.newestOf(c),
 		!s.due.IsZero() && !l.Now.Before(s.due), changed && !l.Now.Before(s.review):
 		l.rule(c, s)
 	case changed:
@@ -136,11 +136,11 @@ func (l *look) visit(c *class) {
 	l.Counts[s.verdict] += c.count
 }
 
-func (c *class) newest() uint64 {
+func (l *look) newestOf(c *class) uint64 {
 	if len(c.members) == 0 {
 		return 0
 	}
-	return c.members[len(c.members)-1].Seq
+	return l.Waiting[c.members[len(c.members)-1]].Seq
 }
 
 // earliest returns the earlier of two times, of which zero means never.
@@ -158,7 +158,7 @@ func (l *look) rule(c *class, s *standing) {
 		s.turned = l.Now
 	}
 	s.verdict, s.due, s.review = r.verdict, time.Time{}, l.Now.Add(reviewOthers)
-	s.version, s.membership, s.newest = l.Version, l.Membership, c.newest()
+	s.version, s.membership, s.newest = l.Version, l.Membership, l.newestOf(c)
 	s.autoscaler, s.scaled = l.Autoscaler, r.verdict != Waiting || r.reason != ""
 	if r.verdict == Waiting || c.Request.Group != "" {
 		s.review = l.Now.Add(reviewWaiting)
@@ -193,7 +193,8 @@ func (l *look) toldWithGroup(c *class, r ruling) bool {
 func (l *look) fail(c *class, s *standing, r ruling) bool {
 	f := l.fateOf(c, r)
 	var due []*scheduler.Work
-	for _, member := range c.members {
+	for _, index := range c.members {
+		member := &l.Waiting[index]
 		if at := f.failsAt(member.Since); at.IsZero() {
 			return false
 		} else if at.After(l.Now) {
