@@ -8,10 +8,11 @@ import (
 // Pool is the books of one node or bundle: how much of each resource is free
 // and, for accelerators, on which device.
 type Pool struct {
-	stocks []stock
+	accounts []account
 }
 
-type stock struct {
+// account is one resource's part of the books.
+type account struct {
 	name        string
 	total, free Quantity
 	devices     []Quantity // what is free on each; nil unless an accelerator
@@ -32,32 +33,32 @@ type Share struct {
 
 // NewPool returns a pool in which all of total is free.
 func NewPool(total Vector) *Pool {
-	p := &Pool{stocks: make([]stock, len(total))}
+	p := &Pool{accounts: make([]account, len(total))}
 	for i, a := range total {
-		s := stock{name: a.Name, total: a.Quantity, free: a.Quantity}
+		acc := account{name: a.Name, total: a.Quantity, free: a.Quantity}
 		if IsAccelerator(a.Name) {
 			for left := min(a.Quantity, Units(MaxDevices)); left > 0; left -= One {
-				s.devices = append(s.devices, min(left, One))
+				acc.devices = append(acc.devices, min(left, One))
 			}
 		}
-		p.stocks[i] = s
+		p.accounts[i] = acc
 	}
 	return p
 }
 
 // Clone returns an independent copy.
 func (p *Pool) Clone() *Pool {
-	clone := &Pool{stocks: slices.Clone(p.stocks)}
-	for i := range clone.stocks {
-		clone.stocks[i].devices = slices.Clone(clone.stocks[i].devices)
+	clone := &Pool{accounts: slices.Clone(p.accounts)}
+	for i := range clone.accounts {
+		clone.accounts[i].devices = slices.Clone(clone.accounts[i].devices)
 	}
 	return clone
 }
 
-func (p *Pool) find(name string) *stock {
-	for i := range p.stocks {
-		if p.stocks[i].name == name {
-			return &p.stocks[i]
+func (p *Pool) find(name string) *account {
+	for i := range p.accounts {
+		if p.accounts[i].name == name {
+			return &p.accounts[i]
 		}
 	}
 	return nil
@@ -66,8 +67,8 @@ func (p *Pool) find(name string) *stock {
 // Free returns how much of a resource is free, summed over devices. It is
 // negative after [Pool.Claim] has taken more than there was.
 func (p *Pool) Free(name string) Quantity {
-	if s := p.find(name); s != nil {
-		return s.free
+	if acc := p.find(name); acc != nil {
+		return acc.free
 	}
 	if IsImplicit(name) {
 		return One
@@ -77,10 +78,10 @@ func (p *Pool) Free(name string) Quantity {
 
 // Available returns all that is free of the declared resources.
 func (p *Pool) Available() Vector {
-	free := make(Vector, 0, len(p.stocks))
-	for _, s := range p.stocks {
-		if s.free > 0 && !IsImplicit(s.name) {
-			free = append(free, Amount{s.name, s.free})
+	free := make(Vector, 0, len(p.accounts))
+	for _, acc := range p.accounts {
+		if acc.free > 0 && !IsImplicit(acc.name) {
+			free = append(free, Amount{acc.name, acc.free})
 		}
 	}
 	return free
@@ -89,8 +90,8 @@ func (p *Pool) Available() Vector {
 // Devices returns what is free on each device of an accelerator. The caller
 // must not change the slice, or keep it across a change to the pool.
 func (p *Pool) Devices(name string) []Quantity {
-	if s := p.find(name); s != nil {
-		return s.devices
+	if acc := p.find(name); acc != nil {
+		return acc.devices
 	}
 	return nil
 }
@@ -98,22 +99,22 @@ func (p *Pool) Devices(name string) []Quantity {
 // AppendLargest appends, for each resource in the books, the largest amount
 // that [Pool.Has]. It is zero or less for one that is used up.
 func (p *Pool) AppendLargest(amounts []Amount) []Amount {
-	for i := range p.stocks {
-		amounts = append(amounts, Amount{p.stocks[i].name, p.stocks[i].largest()})
+	for i := range p.accounts {
+		amounts = append(amounts, Amount{p.accounts[i].name, p.accounts[i].largest()})
 	}
 	return amounts
 }
 
-func (s *stock) largest() Quantity {
-	if s.devices == nil {
-		return s.free
+func (acc *account) largest() Quantity {
+	if acc.devices == nil {
+		return acc.free
 	}
 	var whole, sliver Quantity
-	for _, free := range s.devices {
+	for _, free := range acc.devices {
 		whole += max(free, 0) / One * One
 		sliver = max(sliver, free)
 	}
-	return min(s.free, max(whole, sliver))
+	return min(acc.free, max(whole, sliver))
 }
 
 // AppendDevicesAfter appends what [Pool.Devices] would return if an amount,
@@ -121,7 +122,7 @@ func (s *stock) largest() Quantity {
 func (p *Pool) AppendDevicesAfter(devices []Quantity, taken Amount) []Quantity {
 	start := len(devices)
 	devices = append(devices, p.Devices(taken.Name)...)
-	after := stock{devices: devices[start:]}
+	after := account{devices: devices[start:]}
 	for left := taken.Quantity; left > 0 && len(after.devices) > 0; {
 		_, part := after.takePart(left)
 		left -= part
@@ -148,22 +149,22 @@ func (p *Pool) Lacks(need Vector) (Amount, bool) {
 // Has reports whether one amount could be taken. Free slivers of several
 // devices do not add up to a larger request.
 func (p *Pool) Has(need Amount) bool {
-	s := p.find(need.Name)
+	acc := p.find(need.Name)
 	switch {
-	case s == nil:
+	case acc == nil:
 		return need.Quantity <= One && IsImplicit(need.Name)
-	case s.free < need.Quantity:
+	case acc.free < need.Quantity:
 		return false
 	}
-	return s.devices == nil || s.copies(need.Quantity) > 0
+	return acc.devices == nil || acc.copies(need.Quantity) > 0
 }
 
 // Copies returns how many times over need could be taken.
 func (p *Pool) Copies(need Vector) int {
 	copies := math.MaxInt32
 	for _, a := range need {
-		if s := p.find(a.Name); s != nil {
-			copies = min(copies, s.copies(a.Quantity))
+		if acc := p.find(a.Name); acc != nil {
+			copies = min(copies, acc.copies(a.Quantity))
 		} else {
 			copies = min(copies, int(p.Free(a.Name)/a.Quantity))
 		}
@@ -171,12 +172,12 @@ func (p *Pool) Copies(need Vector) int {
 	return copies
 }
 
-func (s *stock) copies(need Quantity) int {
-	if s.devices == nil {
-		return int(max(s.free, 0) / need)
+func (acc *account) copies(need Quantity) int {
+	if acc.devices == nil {
+		return int(max(acc.free, 0) / need)
 	}
 	count := 0
-	for _, free := range s.devices {
+	for _, free := range acc.devices {
 		count += int(max(free, 0) / min(need, One))
 	}
 	return count / int((need+One-1)/One)
@@ -209,29 +210,29 @@ func (p *Pool) TakeUpTo(limit Vector) Grant {
 }
 
 // take removes an amount that is free in sum, and appends the devices it used.
-func (s *stock) take(amount Quantity, shares []Share) []Share {
-	s.free -= amount
-	for s.devices != nil && amount > 0 {
-		device, part := s.takePart(amount)
+func (acc *account) take(amount Quantity, shares []Share) []Share {
+	acc.free -= amount
+	for acc.devices != nil && amount > 0 {
+		device, part := acc.takePart(amount)
 		amount -= part
-		shares = append(shares, Share{s.name, device, part})
+		shares = append(shares, Share{acc.name, device, part})
 	}
 	return shares
 }
 
 // takePart takes as much of an amount as one device gives.
-func (s *stock) takePart(amount Quantity) (device int, part Quantity) {
-	device = s.deviceFor(min(amount, One))
-	part = min(amount, s.devices[device])
-	s.devices[device] -= part
+func (acc *account) takePart(amount Quantity) (device int, part Quantity) {
+	device = acc.deviceFor(min(amount, One))
+	part = min(amount, acc.devices[device])
+	acc.devices[device] -= part
 	return device, part
 }
 
 // deviceFor returns the tightest device that holds need, or else the roomiest.
-func (s *stock) deviceFor(need Quantity) int {
+func (acc *account) deviceFor(need Quantity) int {
 	best := 0
-	for i, free := range s.devices {
-		if held := s.devices[best]; held < need && free > held || need <= free && free < held {
+	for i, free := range acc.devices {
+		if held := acc.devices[best]; held < need && free > held || need <= free && free < held {
 			best = i
 		}
 	}
@@ -247,13 +248,13 @@ func (p *Pool) Give(grant Grant) { p.adjust(grant, +1) }
 
 func (p *Pool) adjust(grant Grant, sign Quantity) {
 	for _, a := range grant.Amounts {
-		s := p.open(a.Name)
-		if s == nil {
+		acc := p.open(a.Name)
+		if acc == nil {
 			continue // the node has been resized since
 		}
-		s.free += sign * a.Quantity
-		if s.free == s.total && IsImplicit(a.Name) {
-			p.stocks = slices.DeleteFunc(p.stocks, func(s stock) bool { return s.name == a.Name })
+		acc.free += sign * a.Quantity
+		if acc.free == acc.total && IsImplicit(a.Name) {
+			p.accounts = slices.DeleteFunc(p.accounts, func(acc account) bool { return acc.name == a.Name })
 		}
 	}
 	for _, share := range grant.Devices {
@@ -263,12 +264,12 @@ func (p *Pool) adjust(grant Grant, sign Quantity) {
 	}
 }
 
-// open returns a resource's stock, starting one for an implicit resource.
-func (p *Pool) open(name string) *stock {
-	s := p.find(name)
-	if s == nil && IsImplicit(name) {
-		p.stocks = append(p.stocks, stock{name: name, total: One, free: One})
-		s = &p.stocks[len(p.stocks)-1]
+// open returns a resource's account, starting one for an implicit resource.
+func (p *Pool) open(name string) *account {
+	acc := p.find(name)
+	if acc == nil && IsImplicit(name) {
+		p.accounts = append(p.accounts, account{name: name, total: One, free: One})
+		acc = &p.accounts[len(p.accounts)-1]
 	}
-	return s
+	return acc
 }

@@ -49,7 +49,8 @@ func (l *lessons) ceiling(subject string, up int, now time.Time) int {
 
 func (l *lessons) refusedAt(subject string) time.Time { return l.bySubject[subject].refused }
 
-// review closes the trial once every type that it launched is known.
+// review forgets old lessons. If the trial turns out to have launched only accelerator
+// nodes, its subjects had no more to give, and their ceilings become what was up.
 func (l *lessons) review(s *scheduler.Snapshot, cluster resources.Cluster) {
 	maps.DeleteFunc(l.bySubject, func(_ string, lesson *lesson) bool { return s.Now.Sub(lesson.used) > lessonLife })
 	for _, t := range cluster.Types {

@@ -33,7 +33,7 @@ func (p piece) key() string {
 	return string(key)
 }
 
-// Marks are labels without a value that say who is on a node. Ray calls them dynamic.
+// marks are labels without a value that say who is on a node. Ray calls them dynamic.
 type marks map[id.Node]resources.Labels
 
 // joinedMark is on every live node, so that a request can ask for a new one.

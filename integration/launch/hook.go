@@ -1,5 +1,3 @@
-// Package launch runs unmodified Ray programs on raysched: with the daemon in
-// place of gcs_server (see [Hook]), or on a synthetic cluster (see [Run]).
 package launch
 
 import (

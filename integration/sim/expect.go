@@ -91,7 +91,7 @@ func checkType(e scenario.Expectation, types []TypeUsage) string {
 	switch {
 	case e.NodesAtEnd >= 0 && t.AtEnd != e.NodesAtEnd:
 		return fmt.Sprintf("%d nodes of type %q are up at the end, not %d", t.AtEnd, t.Name, e.NodesAtEnd)
-	case t.NodeHours > ratio(e.NodeTimeAtMost.Hours(), 1):
+	case t.NodeHours > rounded(e.NodeTimeAtMost.Hours()):
 		return fmt.Sprintf("type %q took %g node-hours, more than %s", t.Name, t.NodeHours, diagnosis.Span(e.NodeTimeAtMost))
 	}
 	return ""

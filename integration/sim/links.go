@@ -1,10 +1,6 @@
 package sim
 
-import (
-	"slices"
-
-	"github.com/raysched/raysched/integration/scenario"
-)
+import "github.com/raysched/raysched/integration/scenario"
 
 // latch keeps some items from arriving, or finishing, until others have all come
 // as far as the relation asks.
@@ -33,39 +29,6 @@ func (it *item) latches() []*latch {
 		return nil
 	}
 	return it.dependents.latches
-}
-
-// cast makes the scenario's items and jobs, and links them.
-func (p *play) cast() {
-	work, total := slices.Concat(p.Present, p.Work), 0
-	for _, w := range work {
-		total += w.Count
-	}
-	p.items = make([]item, 0, total)
-	jobs, entries := map[string]int{}, make(map[*scenario.Work]*entry, len(work))
-	p.jobs = slices.Clone(p.Jobs)
-	for i, job := range p.jobs {
-		jobs[job.Name] = i
-	}
-	for i, w := range work {
-		if _, known := jobs[w.Job]; !known {
-			jobs[w.Job], p.jobs = len(p.jobs), append(p.jobs, scenario.Job{Name: w.Job})
-		}
-		e := &entry{Work: w, number: int32(i), job: jobs[w.Job], present: i < len(p.Present), boost: int8(w.Request.Where.Boost)}
-		if len(w.Group.Bundles) > 0 {
-			e.boost = int8(w.Group.Boost())
-		}
-		for range w.Count {
-			p.items = append(p.items, item{entry: e, serial: int32(len(p.items)), arrived: never, started: never, ended: never})
-		}
-		e.items = p.items[len(p.items)-w.Count:]
-		p.entries, entries[w] = append(p.entries, e), e
-	}
-	for _, e := range p.entries {
-		for _, link := range e.Links {
-			e.link(link, entries[link.To.Work].items[link.To.First:][:link.To.Count])
-		}
-	}
 }
 
 // link ties the entry's items to others. A paired link cuts both into as many
@@ -152,6 +115,10 @@ func (p *play) passOn(it *item) {
 	}
 }
 
+var relationWords = [...]string{
+	scenario.Inside: "It runs inside ", scenario.ChildOf: "It is submitted by ", scenario.After: "It follows ", scenario.Awaits: "It awaits ",
+}
+
 // explainHeld says of each item that a latch still holds which item that is for.
 func (p *play) explainHeld(verdict func(*item) explanation) {
 	seen := map[*latch]bool{}
@@ -163,7 +130,7 @@ func (p *play) explainHeld(verdict func(*item) explanation) {
 			}
 			seen[l] = true
 			why := verdict(it)
-			why.text = [...]string{"It runs inside ", "It is submitted by ", "It follows ", "It awaits "}[l.relation] + why.text
+			why.text = relationWords[l.relation] + why.text
 			for j := range l.held {
 				held := &l.held[j]
 				if held.why == nil && (held.phase == unborn) == (l.relation != scenario.Awaits) && held.phase != queued && !held.over() {

@@ -161,8 +161,11 @@ func ratio(part, whole float64) float64 {
 	if whole <= 0 {
 		return 0
 	}
-	return math.Round(part/whole*1e6) / 1e6
+	return rounded(part / whole)
 }
+
+// rounded keeps six decimals, so that a sum's rounding errors do not show.
+func rounded(x float64) float64 { return math.Round(x*1e6) / 1e6 }
 
 // report fills in what the meter knows of a run that ended then.
 func (m *meter) report(r *Result, end time.Duration) {

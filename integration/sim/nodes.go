@@ -22,7 +22,6 @@ type fleet struct {
 // nodeType is a type, and the tally of its nodes.
 type nodeType struct {
 	resources.NodeType
-	scales bool
 	// up nodes have joined and not left; of those, some are draining. coming are
 	// booting, and promised are those that faults have yet to add.
 	up, draining, coming, promised int
@@ -54,7 +53,7 @@ func (p *play) startNodes() {
 	types := map[string]*nodeType{}
 	for _, t := range p.Types {
 		t.Complete = true // its nodes have only what it declares
-		types[t.Name] = &nodeType{NodeType: t, scales: t.Scales()}
+		types[t.Name] = &nodeType{NodeType: t}
 		p.types = append(p.types, types[t.Name])
 		p.scaler.on = p.scaler.on || t.Scales()
 	}

@@ -17,8 +17,7 @@ type raylet struct {
 	entry, empty placer.Node
 	bundles      []*bundle
 	workers      []*worker
-	// stale says, for each list of views, that the raylet is on it.
-	stale [2]bool
+	listed       listing
 }
 
 func newRaylet(n *node) *raylet {
@@ -161,57 +160,4 @@ func (r *raylet) bundleOf(group *item, index int) *bundle {
 		}
 	}
 	return nil
-}
-
-// views lists the raylets whose view is newer than the scheduler's. It needs those
-// that only its own work has changed by the end of the instant, and the others only
-// when it has something to place or explain.
-type views struct{ ours, outside []*raylet }
-
-func (v *virtual) booksChanged(r *raylet, ours bool) {
-	if !r.up() {
-		return
-	}
-	v.stock.room.Changed(&r.entry)
-	list, stale := &v.views.outside, &r.stale[0]
-	if ours {
-		list, stale = &v.views.ours, &r.stale[1]
-	}
-	if !*stale {
-		*stale, *list = true, append(*list, r)
-	}
-}
-
-func (v *virtual) reportViews(list *[]*raylet) {
-	for _, r := range *list {
-		if r.up() && r.stale != [2]bool{} {
-			v.tell().ObserveNode(r.ID, r.view())
-		}
-		r.stale = [2]bool{}
-	}
-	*list = (*list)[:0]
-}
-
-func (r *raylet) view() resources.View {
-	view := resources.View{Usage: usage(r.Total, r.entry.Free), Draining: r.draining}
-	for _, b := range r.bundles {
-		if b.free == nil {
-			continue
-		}
-		if view.Bundles == nil {
-			view.Bundles = make(map[resources.BundleID]resources.BundleUsage, len(r.bundles))
-		}
-		view.Bundles[b.id] = resources.BundleUsage{Usage: usage(b.grant.Amounts, b.free), Occupied: b.workers > 0}
-	}
-	return view
-}
-
-func usage(total resources.Vector, free *resources.Pool) resources.Usage {
-	u := resources.Usage{Total: total}
-	for _, a := range total {
-		if a.Quantity -= free.Free(a.Name); a.Quantity > 0 {
-			u.Used = append(u.Used, a)
-		}
-	}
-	return u
 }

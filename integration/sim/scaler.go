@@ -78,7 +78,7 @@ func (p *play) scale() {
 }
 
 func (n *node) idle() bool {
-	return n.up() && n.tenants == 0 && n.nodeType.scales && !n.draining && !n.pinned
+	return n.up() && n.tenants == 0 && n.nodeType.Scales() && !n.draining && !n.pinned
 }
 
 func (p *play) launch(t *nodeType, count int) {
@@ -107,7 +107,7 @@ func (p *play) supply() scaling.Cluster {
 	cluster := scaling.Cluster{MaxWorkers: p.MaxWorkers}
 	for _, t := range p.types {
 		supply := scaling.Supply{NodeType: t.NodeType, Up: t.up - t.draining, Coming: t.coming}
-		if !t.scales {
+		if !t.Scales() {
 			supply.Min, supply.Max = supply.Up, supply.Up
 		}
 		cluster.Types = append(cluster.Types, supply)

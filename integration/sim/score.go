@@ -137,7 +137,7 @@ func (p *play) reportNodes(r *Result) {
 		}
 	}
 	for _, t := range p.types {
-		r.NodeTypes = append(r.NodeTypes, TypeUsage{Name: t.Name, NodeHours: ratio(hours[t], 1), Peak: t.peak, AtEnd: t.up})
+		r.NodeTypes = append(r.NodeTypes, TypeUsage{Name: t.Name, NodeHours: rounded(hours[t]), Peak: t.peak, AtEnd: t.up})
 	}
 }
 

@@ -105,7 +105,7 @@ func (v *virtual) settings() diagnosis.Settings {
 	s.Cluster.MaxWorkers = v.MaxWorkers
 	for _, t := range v.types[:len(v.Types)] {
 		known := t.NodeType
-		if !t.scales {
+		if !t.Scales() {
 			known.Count, known.Max = 0, t.up-t.draining
 		}
 		known.Max += t.promised

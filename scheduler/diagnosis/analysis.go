@@ -24,7 +24,7 @@ type Analysis struct {
 	// byAddress says that calm has the resource that Ray names after each node's address.
 	// Little work asks for those, and indexing them is a good part of its cost.
 	byAddress bool
-	prospects lazy[*prospects]
+	futures   lazy[*futures]
 	interiors map[*scheduler.Group]*interior
 	rulings   map[*scheduler.Group]ruling
 }
@@ -33,7 +33,7 @@ type Analysis struct {
 func New(facts Facts) *Analysis {
 	a := &Analysis{Facts: facts, interiors: map[*scheduler.Group]*interior{}, rulings: map[*scheduler.Group]ruling{}}
 	a.groups.make, a.restarted.make, a.staffed.make = a.indexGroups, a.findRestarted, a.anyNodeComputes
-	a.tenancy.make, a.live.make, a.calm.make, a.prospects.make = a.survey, a.liveBoard, a.calmBoard, a.newProspects
+	a.tenancy.make, a.live.make, a.calm.make, a.futures.make = a.survey, a.liveBoard, a.calmBoard, a.newFutures
 	return a
 }
 

@@ -189,7 +189,7 @@ func (e *explainer) inTheWay(circle []*stake, nodes []int) []*tenant {
 	var byNode [][]*stake
 	for i := range nodes {
 		if stakes := e.stakesOn(nodes[i:i+1], competes); len(stakes) > 0 {
-			slices.SortFunc(stakes, func(a, b *stake) int { return cmp.Or(before(leftover(a), leftover(b)), cmp.Compare(b.Seq, a.Seq)) })
+			slices.SortFunc(stakes, func(a, b *stake) int { return cmp.Or(trueFirst(leftover(a), leftover(b)), cmp.Compare(b.Seq, a.Seq)) })
 			byNode = append(byNode, stakes)
 		}
 	}

@@ -12,9 +12,9 @@ import (
 
 // This file explains work that would fit, were it not for other work.
 
-// stock is how one resource stands on the nodes that suit some work. Sums are in
+// scarcity is how one resource stands on the nodes that suit some work. Sums are in
 // units, since a cluster's memory overflows a quantity.
-type stock struct {
+type scarcity struct {
 	name                string
 	needed, total, left float64
 	// most is the largest amount that one node, or one request, can have.
@@ -25,11 +25,11 @@ type stock struct {
 }
 
 // scarcest returns the resource that keeps the work off the most of some nodes.
-func (e *explainer) scarcest(nodes []int, w *want, free func(node int) *resources.Pool) stock {
-	var worst stock
+func (e *explainer) scarcest(nodes []int, w *want, free func(node int) *resources.Pool) scarcity {
+	var worst scarcity
 	var largest []resources.Amount
 	for i, needed := range e.query.sum() {
-		s := stock{name: needed.Name, needed: needed.Quantity.Float()}
+		s := scarcity{name: needed.Name, needed: needed.Quantity.Float()}
 		each := resources.Amount{Name: s.name, Quantity: w.Resources.Get(s.name)}
 		for _, node := range nodes {
 			pool := free(node)
@@ -43,21 +43,21 @@ func (e *explainer) scarcest(nodes []int, w *want, free func(node int) *resource
 				}
 			}
 		}
-		if exhausted := before(s.exhausted(), worst.exhausted()); i == 0 || exhausted < 0 || exhausted == 0 && s.outranks(worst) {
+		if exhausted := trueFirst(s.exhausted(), worst.exhausted()); i == 0 || exhausted < 0 || exhausted == 0 && s.outranks(worst) {
 			worst = s
 		}
 	}
 	return worst
 }
 
-func (s stock) exhausted() bool { return s.left < s.needed-1e-6 }
+func (s scarcity) exhausted() bool { return s.left < s.needed-1e-6 }
 
-func (s stock) outranks(other stock) bool {
+func (s scarcity) outranks(other scarcity) bool {
 	return s.short > other.short || s.short == other.short && s.needed*other.left >= other.needed*s.left
 }
 
 // share returns "all 28" or "26 of 28", with the resource's name if named is false.
-func (s stock) share(named bool) string {
+func (s scarcity) share(named bool) string {
 	total := units(s.name, s.total)
 	if !named {
 		total = resources.Format(s.name, s.total)
@@ -72,7 +72,7 @@ func (s stock) share(named bool) string {
 }
 
 // crowding returns who has a scarce resource, and how much of it they have.
-func (e *explainer) crowding(nodes []int, s stock, holders []Holder, one, many string) string {
+func (e *explainer) crowding(nodes []int, s scarcity, holders []Holder, one, many string) string {
 	text := e.holdersDo(holders, one, many) + " " + s.share(len(e.query.sum()) == 1 && !e.query.isGroup())
 	_, bound := e.boundTo()
 	switch {
@@ -85,7 +85,7 @@ func (e *explainer) crowding(nodes []int, s stock, holders []Holder, one, many s
 }
 
 // hasElsewhere reports whether nodes that do not suit the work have a resource too.
-func (e *explainer) hasElsewhere(s stock) bool {
+func (e *explainer) hasElsewhere(s scarcity) bool {
 	var total float64
 	for _, n := range e.Nodes {
 		total += capacity(n.Total, s.name).Float()
@@ -93,7 +93,7 @@ func (e *explainer) hasElsewhere(s stock) bool {
 	return total > s.total
 }
 
-func (s stock) only() resources.Vector { return resources.Vector{{Name: s.name, Quantity: 1}} }
+func (s scarcity) only() resources.Vector { return resources.Vector{{Name: s.name, Quantity: 1}} }
 
 func (e *explainer) busy(needs string) {
 	nodes := e.suitable()
@@ -134,7 +134,7 @@ func (e *explainer) blocked() {
 }
 
 // outOfRoom says who holds a scarce resource, and why the rest is of no use.
-func (e *explainer) outOfRoom(nodes []int, w *want, s stock, holders []Holder, parent *scheduler.Work) {
+func (e *explainer) outOfRoom(nodes []int, w *want, s scarcity, holders []Holder, parent *scheduler.Work) {
 	reason, one, many := Reserved, "holds", "hold"
 	isGroup := func(h Holder) bool { return h.Work.Kind == scheduler.GroupKind }
 	if len(holders) > 0 && !slices.ContainsFunc(holders, func(h Holder) bool { return !isGroup(h) }) {

@@ -89,7 +89,7 @@ func (a *Analysis) fateOf(c *class, r ruling) fate {
 // lostNodeFor returns nil unless a query may fit with the nodes that were lost, and then
 // the last to be lost of those that could take a part of it.
 func (a *Analysis) lostNodeFor(c *class, q *query) *scheduler.LostNode {
-	lost := a.prospects.get().lost
+	lost := a.futures.get().lost
 	if len(lost) == 0 || c.Request.Group != "" {
 		return nil
 	}

@@ -62,7 +62,7 @@ func (e *explainer) noteHolders(stakes []*stake, of resources.Vector, first *sch
 		}
 	}
 	slices.SortStableFunc(folds, func(a, b *fold) int {
-		return cmp.Or(before(a.Work == first, b.Work == first), before(a.Work != e.Work, b.Work != e.Work), slices.Compare(b.sums, a.sums))
+		return cmp.Or(trueFirst(a.Work == first, b.Work == first), trueFirst(a.Work != e.Work, b.Work != e.Work), slices.Compare(b.sums, a.sums))
 	})
 	holders := make([]Holder, len(folds))
 	for i, f := range folds {
@@ -77,8 +77,8 @@ func (e *explainer) noteHolders(stakes []*stake, of resources.Vector, first *sch
 	return holders
 }
 
-// before orders true ahead of false.
-func before(a, b bool) int {
+// trueFirst orders true ahead of false.
+func trueFirst(a, b bool) int {
 	switch {
 	case a == b:
 		return 0

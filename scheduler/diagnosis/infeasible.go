@@ -25,7 +25,7 @@ func (e *explainer) specimens() []specimen {
 			all = append(all, specimen{n.Total, n.Labels, 1})
 		}
 	}
-	for _, t := range e.prospects.get().spare {
+	for _, t := range e.futures.get().spare {
 		if t.room > 0 {
 			all = append(all, specimen{t.Resources, t.NodeLabels(), t.room})
 		}
@@ -122,7 +122,7 @@ func (e *explainer) conditions(w *want) []condition {
 	}
 	needs := slices.Clone(w.Resources)
 	slices.SortStableFunc(needs, func(a, b resources.Amount) int {
-		return before(!slices.Contains(ample, a.Name), !slices.Contains(ample, b.Name))
+		return trueFirst(!slices.Contains(ample, a.Name), !slices.Contains(ample, b.Name))
 	})
 	for _, need := range needs {
 		conditions = append(conditions, condition{

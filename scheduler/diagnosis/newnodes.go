@@ -40,7 +40,7 @@ func (e *explainer) suggestNodes() {
 	defer calm.resize(0)
 	grow, fits := calm, calm.fits
 	if e.verdict == Infeasible {
-		grow, fits = &annex{board: e.prospects.get().board, kind: &kind}, e.feasible
+		grow, fits = &annex{board: e.futures.get().board, kind: &kind}, e.feasible
 		defer grow.resize(0)
 	}
 	kind.Count, possible = fewest(len(e.query.shape()), func(n int) bool {

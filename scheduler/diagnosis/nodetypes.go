@@ -87,7 +87,7 @@ func (t *spare) resembles(n scheduler.Node) bool {
 
 // keepKnown drops whatever a bundle asks for that some type might have without
 // saying so.
-func (p *prospects) keepKnown(b *resources.Bundle) {
+func (p *futures) keepKnown(b *resources.Bundle) {
 	unknown := func(knows func(*spare) bool) bool {
 		for i := range p.spare {
 			if t := &p.spare[i]; t.room > 0 && !t.Complete && !knows(t) {
@@ -114,7 +114,7 @@ func (p *prospects) keepKnown(b *resources.Bundle) {
 // exceedsMaxWorkers reports whether a group needs more nodes, or more of a resource,
 // than the cluster's bound on workers leaves it, whichever types they are of.
 func (a *Analysis) exceedsMaxWorkers(q *query, in outlook) bool {
-	p, workers := a.prospects.get(), a.Cluster.MaxWorkers
+	p, workers := a.futures.get(), a.Cluster.MaxWorkers
 	if workers == 0 || !q.isGroup() {
 		return false
 	}

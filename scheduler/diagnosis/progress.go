@@ -106,9 +106,9 @@ func (a *Analysis) settled(keep func(*scheduler.Work) bool) iter.Seq2[Verdict, f
 			switch {
 			case actor.State != scheduler.ActorDead:
 			case actor.Death.Reason == scheduler.Unschedulable:
-				offer(actor.Work, Failed, actor.Ended, func() string { return printable(actor.Death.Message) })
+				offer(actor.Work, Failed, actor.Ended, func() string { return oneLine(actor.Death.Message) })
 			default:
-				offer(actor.Work, Ended, actor.Ended, func() string { return fmt.Sprintf("%s is dead. %s", actor.Work, printable(actor.Death.Message)) })
+				offer(actor.Work, Ended, actor.Ended, func() string { return fmt.Sprintf("%s is dead. %s", actor.Work, oneLine(actor.Death.Message)) })
 			}
 		}
 	}

@@ -8,8 +8,6 @@ import (
 
 	"github.com/raysched/raysched/resources"
 	"github.com/raysched/raysched/resources/id"
-	"github.com/raysched/raysched/scheduler/placer"
-	"github.com/raysched/raysched/scheduler/policy"
 )
 
 // query is a request that can be put to any board: that of a task or an actor, or,
@@ -23,38 +21,6 @@ type query struct {
 }
 
 func (q *query) isGroup() bool { return len(q.group.Bundles) > 0 }
-
-// board is a [policy.Board] whose first nodes are the snapshot's, in its order.
-type board struct {
-	*policy.Board
-	nodes []*placer.Node
-}
-
-func (b *board) add(node id.Node, total resources.Vector, labels resources.Labels, free *resources.Pool) *placer.Node {
-	n := &placer.Node{ID: node, Total: total, Labels: labels, Free: free}
-	b.Add(n)
-	return n
-}
-
-// place returns the node for a task or an actor, or for each bundle that needs
-// one. An error means that no node ever will do.
-func (b *board) place(q *query, avoid *placer.NodeSet) ([]placer.Assignment, placer.Outcome, error) {
-	if q.isGroup() {
-		return b.Solve(policy.Group{GroupRequest: q.group, Namespace: q.namespace, Placed: q.placed, Avoid: avoid})
-	}
-	work := policy.Work{Request: q.one, Namespace: q.namespace, Avoid: avoid}
-	work.Spread, work.Preferred = true, nil // any node will do, and this policy weighs none
-	choice, err := b.Pick(work)
-	if choice.Node == nil {
-		return nil, placer.Impossible, err
-	}
-	return []placer.Assignment{{Node: choice.Node}}, placer.Solved, nil
-}
-
-func (b *board) fits(q *query) bool {
-	_, outcome, _ := b.place(q, nil)
-	return outcome == placer.Solved
-}
 
 // shape returns what needs a node.
 func (q *query) shape() Shape {

@@ -118,7 +118,7 @@ func describe(need resources.Vector, where resources.Where) string {
 	return text
 }
 
-// printable makes one printable line of a message that may hold a user's text.
-func printable(message string) string {
+// oneLine makes one printable line of a message that may hold a user's text.
+func oneLine(message string) string {
 	return resources.Printable(strings.Join(strings.Fields(message), " "))
 }

@@ -41,7 +41,7 @@ func (e *explainer) tooFewNodes(all []specimen) (Reason, string) {
 			return Packing, fmt.Sprintf("a bundle cannot span nodes or devices, so even when empty %s room for only %d × {%s}", cluster, room, w.Resources)
 		}
 	}
-	if _, unbounded, _ := e.prospects.get().place(&e.query, &e.prospects.get().hidden[grown]); unbounded == placer.Solved && e.query.placed == nil {
+	if _, unbounded, _ := e.futures.get().place(&e.query, &e.futures.get().hidden[grown]); unbounded == placer.Solved && e.query.placed == nil {
 		return ClusterTooSmall, fmt.Sprintf("the cluster file allows only %s in all", count(e.Cluster.MaxWorkers, "worker"))
 	}
 	switch {

@@ -30,7 +30,7 @@ func (e *explainer) typesNeeded() string {
 	assignments, _ := e.foresee(e.class, &e.query, grown)
 	var names []string
 	for _, assigned := range assignments {
-		if t := e.prospects.get().typeOf[assigned.Node]; t != nil {
+		if t := e.futures.get().typeOf[assigned.Node]; t != nil {
 			names = append(names, resources.Printable(t.Name))
 		}
 	}
@@ -85,7 +85,7 @@ func (e *explainer) holdsAndClosedNodes() (holders []*scheduler.Work, closed []s
 
 // fitsLive reports whether the work fits now, or would after an alteration, which
 // is called with each node to make it and then to undo it.
-func (e *explainer) fitsLive(alter func(node int, make bool)) bool {
+func (e *explainer) fitsLive(alter func(node int, done bool)) bool {
 	if alter != nil {
 		for i := range e.Nodes {
 			alter(i, true)

@@ -1,7 +1,6 @@
 package diagnosis
 
 import (
-	"fmt"
 	"maps"
 	"slices"
 	"time"
@@ -20,12 +19,9 @@ const (
 	// cluster. Waiting work may have become blocked, which is urgent news.
 	reviewWaiting = 2 * time.Second
 	reviewOthers  = 30 * time.Second
-	// memory is how long a class that has left the queue is not told of again.
-	memory = time.Minute
+	// toldFor is how long a class that has left the queue is not told of again.
+	toldFor = time.Minute
 
-	// A job gets noticesPerSpell notices in a spell, and then one that counts the rest.
-	noticesPerSpell = 8
-	spell           = time.Minute
 	// wordBudget bounds the nodes and holders that the explanations of one look visit.
 	wordBudget = 200_000
 )
@@ -33,13 +29,13 @@ const (
 // Watch follows a cluster's queue, and decides what to tell drivers and what to fail.
 // The zero value is ready to use, by one goroutine at a time.
 type Watch struct {
-	cases  map[classKey]*standing
+	cases  map[classKey]*caseFile
 	spells map[id.Job]*spellOfNews
 	next   time.Time
 }
 
-// standing is what a watch remembers of a class.
-type standing struct {
+// caseFile is what a watch remembers of a class.
+type caseFile struct {
 	verdict Verdict
 	told    []Verdict
 	seen    time.Time
@@ -53,11 +49,6 @@ type standing struct {
 	// scaled says that an autoscaler's next report may overturn the ruling.
 	scaled     bool
 	autoscaler *Autoscaler
-}
-
-type spellOfNews struct {
-	began time.Time
-	told  int
 }
 
 // Failure is equal work that is to be failed.
@@ -85,32 +76,28 @@ type look struct {
 	*Analysis
 	*Watch
 	Findings
-	words  int // how many more explanations it can afford
-	untold map[id.Job]int
+	affordable int // how many more explanations it may word
+	untold     map[id.Job]int
 }
 
 // Look judges the work whose ruling may have changed. While none has, it visits no node.
 func (w *Watch) Look(facts Facts) Findings {
 	if w.cases == nil {
-		w.cases, w.spells = map[classKey]*standing{}, map[id.Job]*spellOfNews{}
+		w.cases, w.spells = map[classKey]*caseFile{}, map[id.Job]*spellOfNews{}
 	}
 	l := look{Analysis: New(facts), Watch: w, Findings: Findings{Counts: map[Verdict]int{}}, untold: map[id.Job]int{}}
-	l.words = max(wordBudget/(1+len(facts.Nodes)+len(facts.Leases)), noticesPerSpell)
+	l.affordable = max(wordBudget/(1+len(facts.Nodes)+len(facts.Leases)), noticesPerSpell)
 	w.next = time.Time{}
 	for _, c := range l.classes(everything) {
 		l.visit(c)
 	}
-	for _, job := range slices.Sorted(maps.Keys(l.untold)) {
-		text := fmt.Sprintf("%s not running either. `raysched why` explains them.",
-			count(l.untold[job], "more request")+agree(l.untold[job], " is", " are"))
-		l.Notices = append(l.Notices, scheduler.Notice{Jobs: l.audience(job), Text: text})
-	}
-	maps.DeleteFunc(w.cases, func(_ classKey, s *standing) bool {
+	l.countUntold()
+	maps.DeleteFunc(w.cases, func(_ classKey, s *caseFile) bool {
 		if s.seen.Equal(facts.Now) {
 			return false
 		}
 		s.verdict = "" // whatever joins the class next is judged anew
-		return len(s.told) == 0 || facts.Now.Sub(s.seen) > memory
+		return len(s.told) == 0 || facts.Now.Sub(s.seen) > toldFor
 	})
 	maps.DeleteFunc(w.spells, func(_ id.Job, s *spellOfNews) bool { return facts.Now.Sub(s.began) >= spell })
 	return l.Findings
@@ -119,7 +106,7 @@ func (w *Watch) Look(facts Facts) Findings {
 func (l *look) visit(c *class) {
 	s := l.cases[c.classKey]
 	if s == nil {
-		s = &standing{}
+		s = &caseFile{}
 		l.cases[c.classKey] = s
 	}
 	s.seen = l.Now
@@ -152,7 +139,7 @@ func earliest(a, b time.Time) time.Time {
 }
 
 // rule judges a class, and acts on the ruling.
-func (l *look) rule(c *class, s *standing) {
+func (l *look) rule(c *class, s *caseFile) {
 	r := l.judge(c)
 	if s.verdict != "" && s.verdict != r.verdict {
 		s.turned = l.Now
@@ -190,7 +177,7 @@ func (l *look) toldWithGroup(c *class, r ruling) bool {
 }
 
 // fail fails the members of a class whose time has come, and reports whether any has.
-func (l *look) fail(c *class, s *standing, r ruling) bool {
+func (l *look) fail(c *class, s *caseFile, r ruling) bool {
 	f := l.fateOf(c, r)
 	var due []*scheduler.Work
 	for _, index := range c.members {
@@ -208,7 +195,7 @@ func (l *look) fail(c *class, s *standing, r ruling) bool {
 	}
 	// Look again: the failure may not take, and newcomers share the fate.
 	s.due = l.Now.Add(time.Second)
-	if l.words--; l.words < 0 {
+	if l.affordable--; l.affordable < 0 {
 		return true
 	}
 	d := l.explain(c, r)
@@ -231,43 +218,4 @@ func (l *look) fail(c *class, s *standing, r ruling) bool {
 		}
 	}
 	return true
-}
-
-func (l *look) tell(c *class, s *standing, r ruling) {
-	if l.words <= 0 {
-		s.due = earliest(s.due, l.Now.Add(time.Second))
-		return
-	}
-	s.told = append(s.told, r.verdict)
-	if !l.mayTell(c) {
-		return
-	}
-	l.words--
-	d := l.explain(c, r)
-	l.announce(c, r.verdict, &d)
-}
-
-func (l *look) announce(c *class, verdict Verdict, d *Diagnosis) {
-	l.Notices = append(l.Notices, scheduler.Notice{Jobs: l.audience(c.Job), Text: capitalized(string(verdict)) + ": " + d.Message()})
-}
-
-// mayTell takes one notice from the allowance of a class's job.
-func (l *look) mayTell(c *class) bool {
-	s := l.spells[c.Job]
-	if s == nil {
-		s = &spellOfNews{began: l.Now}
-		l.spells[c.Job] = s
-	}
-	if s.told++; s.told == noticesPerSpell+1 || l.untold[c.Job] > 0 {
-		l.untold[c.Job] += c.count
-	}
-	return s.told <= noticesPerSpell
-}
-
-// audience returns a job or, if it is not known, all that are running.
-func (l *look) audience(job id.Job) []id.Job {
-	if job != "" {
-		return []id.Job{job}
-	}
-	return slices.DeleteFunc(slices.Sorted(maps.Keys(l.Jobs)), func(job id.Job) bool { return l.Jobs[job].Finished })
 }

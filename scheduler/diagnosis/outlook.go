@@ -23,11 +23,11 @@ const (
 	outlooks
 )
 
-// prospects is one board for all outlooks. Each hides the nodes of the others.
+// futures is one board for all outlooks. Each hides the nodes of the others.
 //
 // Empty nodes of one kind stand in for each other, so the board has only as many of
 // each as some query could use.
-type prospects struct {
+type futures struct {
 	*board
 	hidden [outlooks]placer.NodeSet
 	live   []*scheduler.NodeState
@@ -41,8 +41,8 @@ type prospects struct {
 	liveDepth, spareDepth int
 }
 
-func (a *Analysis) newProspects() *prospects {
-	p := &prospects{
+func (a *Analysis) newFutures() *futures {
+	p := &futures{
 		board: &board{policy.NewBoard(a.Policy), make([]*placer.Node, len(a.Nodes))},
 		live:  a.Nodes, kinds: kindsOf(a.Nodes), spare: a.spareNodes(),
 		typeOf: map[*placer.Node]*spare{},
@@ -65,7 +65,7 @@ func (a *Analysis) newProspects() *prospects {
 }
 
 // suppose adds a node that exists in one outlook.
-func (p *prospects) suppose(in outlook, node id.Node, total resources.Vector, labels resources.Labels) *placer.Node {
+func (p *futures) suppose(in outlook, node id.Node, total resources.Vector, labels resources.Labels) *placer.Node {
 	n := p.add(node, total, labels, resources.NewPool(total))
 	for other := range outlooks {
 		if other != in {
@@ -120,7 +120,7 @@ func (q *query) asksByAddress() bool {
 }
 
 // deepenLive makes sure that the board has so many live nodes of each kind.
-func (p *prospects) deepenLive(depth int) {
+func (p *futures) deepenLive(depth int) {
 	if depth <= p.liveDepth {
 		return
 	}
@@ -136,7 +136,7 @@ func (p *prospects) deepenLive(depth int) {
 }
 
 // deepenSpare makes sure that it has so many nodes of each type, if the type allows them.
-func (p *prospects) deepenSpare(depth int) {
+func (p *futures) deepenSpare(depth int) {
 	for i := range p.spare {
 		t := &p.spare[i]
 		for n := p.spareDepth; n < min(depth, t.room); n++ {
@@ -150,7 +150,7 @@ func (p *prospects) deepenSpare(depth int) {
 
 // foresee places a class's query in an outlook.
 func (a *Analysis) foresee(c *class, q *query, in outlook) ([]placer.Assignment, placer.Outcome) {
-	p, depth := a.prospects.get(), max(len(q.group.Bundles), 1)
+	p, depth := a.futures.get(), max(len(q.group.Bundles), 1)
 	if in == grown || in == atBest {
 		p.deepenSpare(depth)
 	}
