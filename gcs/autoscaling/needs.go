@@ -72,20 +72,13 @@ func NewDemand(snapshot *scheduler.Snapshot, queued map[id.Node][]*raypb.Resourc
 // place. The first includes what owners have not asked a worker for yet, wherever
 // they will ask.
 func stockTasks(snapshot *scheduler.Snapshot, queued map[id.Node][]*raypb.ResourceDemand) (all, unplaceable map[string]*taskevents.Demand) {
-	var shapes, infeasible []*raypb.ResourceDemand
-	for _, reported := range queued {
-		shapes = append(shapes, reported...)
-	}
-	for _, s := range shapes {
-		infeasible = append(infeasible, &raypb.ResourceDemand{Shape: s.Shape, LabelSelectors: s.LabelSelectors, NumInfeasibleRequestsQueued: s.NumInfeasibleRequestsQueued})
-	}
-	var placed []resources.Request
-	for _, lease := range snapshot.Leases {
-		if lease.Phase == scheduler.Requested && len(queued[lease.Node]) > 0 {
-			placed = append(placed, resources.Request{Resources: lease.Grant.Amounts, Group: lease.Work.Request.Group, Bundle: lease.Bundle})
+	var infeasible []*raypb.ResourceDemand
+	for _, shapes := range queued {
+		for _, s := range shapes {
+			infeasible = append(infeasible, &raypb.ResourceDemand{Shape: s.Shape, LabelSelectors: s.LabelSelectors, NumInfeasibleRequestsQueued: s.NumInfeasibleRequestsQueued})
 		}
 	}
-	return taskevents.Demands(shapes, placed), taskevents.Demands(infeasible, nil)
+	return taskevents.AtRaylets(queued, snapshot.Leases), taskevents.Demands(infeasible, nil)
 }
 
 // lacking returns the bundles of a group that have no node.

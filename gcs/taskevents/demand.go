@@ -8,6 +8,8 @@ import (
 	"github.com/raysched/raysched/proto/raypb"
 	"github.com/raysched/raysched/proto/wire"
 	"github.com/raysched/raysched/resources"
+	"github.com/raysched/raysched/resources/id"
+	"github.com/raysched/raysched/scheduler"
 )
 
 // Request reads what work asks for from the form in which Ray lists it.
@@ -63,4 +65,20 @@ func Demands(reported []*raypb.ResourceDemand, known []resources.Request) map[st
 	}
 	maps.DeleteFunc(demands, func(_ string, d *Demand) bool { return d.Count <= 0 })
 	return demands
+}
+
+// AtRaylets is [Demands] for what each node has queued, less the requests that we sent
+// there for work which we have placed.
+func AtRaylets(queued map[id.Node][]*raypb.ResourceDemand, leases []*scheduler.Lease) map[string]*Demand {
+	var reported []*raypb.ResourceDemand
+	for _, shapes := range queued {
+		reported = append(reported, shapes...)
+	}
+	var ours []resources.Request
+	for _, lease := range leases {
+		if lease.Phase == scheduler.Requested && len(queued[lease.Node]) > 0 {
+			ours = append(ours, resources.Request{Resources: lease.Grant.Amounts, Group: lease.Work.Request.Group, Bundle: lease.Bundle})
+		}
+	}
+	return Demands(reported, ours)
 }
