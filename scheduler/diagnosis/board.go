@@ -62,6 +62,18 @@ func (b *board) leave(t *tenant) {
 	}
 }
 
+// setLifted frees the room that waiting groups hold on a node, or takes it again.
+func (b *board) setLifted(node int, holds []scheduler.Held, lifted bool) {
+	for _, held := range holds {
+		if lifted {
+			b.nodes[node].Free.Give(held.Grant)
+		} else {
+			b.nodes[node].Free.Claim(held.Grant)
+		}
+		b.Changed(b.nodes[node])
+	}
+}
+
 // newBoard returns a board of the snapshot's nodes, each with the pool that free
 // gives it.
 func (a *Analysis) newBoard(free func(*scheduler.NodeState) *resources.Pool) *board {

@@ -19,7 +19,11 @@ func (a *Analysis) NodesNeeded() iter.Seq2[string, int] {
 			t.Min, t.Max = 0, t.up+t.room
 			cluster.Types = append(cluster.Types, scaling.Supply{NodeType: t.NodeType, Up: t.up})
 		}
-		for i, count := range cluster.Plan(a.liveBoard().Board, a.Demands()).Launch {
+		live := a.liveBoard()
+		for node, state := range a.Nodes {
+			live.setLifted(node, state.Held, true) // the holders are among the demands
+		}
+		for i, count := range cluster.Plan(live.Board, a.Demands()).Launch {
 			if count > 0 && !yield(cluster.Types[i].Name, count) {
 				return
 			}

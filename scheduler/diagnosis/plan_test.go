@@ -2,6 +2,8 @@ package diagnosis_test
 
 import (
 	"fmt"
+	"maps"
+	"slices"
 	"testing"
 
 	"github.com/raysched/raysched/resources"
@@ -63,5 +65,23 @@ func TestDemandsCountATaskOnceThatBothQueuesHave(t *testing.T) {
 	facts.Queued = []diagnosis.Queued{{Waiter: facts.Waiting[0], Count: 3}}
 	if demands := diagnosis.New(facts).Demands(); len(demands) != 1 || demands[0].Count != 3 {
 		t.Errorf("got %+v, want one demand for 3 tasks", demands)
+	}
+}
+
+func TestRoomThatAGroupHoldsCountsTowardsIt(t *testing.T) {
+	w := newWorld()
+	cpu := nodeType("cpu", 5, "CPU=4")
+	w.known.Cluster.Types = []resources.NodeType{cpu}
+	w.nodes("cpu", 2, "CPU=4")
+	w.task("long", ask("CPU=4"))
+	w.group("pair", bundles(strictSpread, "CPU=4", "CPU=4"))
+	w.pass(scheduler.HoldAfter)
+	w.end(w.task("late", ask("CPU=1")))
+	facts := w.facts()
+	if !slices.ContainsFunc(facts.Nodes, func(n *scheduler.NodeState) bool { return len(n.Held) > 0 }) {
+		t.Fatal("the group holds no room")
+	}
+	if needed := maps.Collect(diagnosis.New(facts).NodesNeeded()); needed["cpu"] != 1 {
+		t.Errorf("got %v, want one node", needed)
 	}
 }

@@ -100,15 +100,7 @@ func (e *explainer) fitsLive(alter func(node int, done bool)) bool {
 }
 
 func (e *explainer) liftHolds(node int, lifted bool) {
-	live := e.live.get()
-	for _, held := range e.Nodes[node].Held {
-		if lifted {
-			live.nodes[node].Free.Give(held.Grant)
-		} else {
-			live.nodes[node].Free.Claim(held.Grant)
-		}
-		live.Changed(live.nodes[node])
-	}
+	e.live.get().setLifted(node, e.Nodes[node].Held, lifted)
 }
 
 func (e *explainer) reopen(node int, open bool) {
