@@ -155,9 +155,7 @@ func (s *survey) explain(d diagnosis.Diagnosis) explanation {
 		Cause: d.Cause, Fate: d.Fate, Nodes: d.Nodes,
 		Holders: first(d.Holders, len(d.Holders), func(h diagnosis.Holder) mention {
 			m := mentionOf(h.Work, h.Count, h.Holds.String())
-			if h.Count > 1 {
-				m.Name = resources.Printable(h.Work.Function)
-			}
+			m.Name = h.Title()
 			return m
 		}),
 	}

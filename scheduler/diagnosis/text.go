@@ -71,6 +71,14 @@ func (h Holder) String() string {
 	return fmt.Sprintf("%d %s %ss", h.Count, resources.Printable(h.Work.Function), h.Work.Kind)
 }
 
+// Title returns the name of the one holder, or the name that they all share.
+func (h Holder) Title() string {
+	if h.Count > 1 {
+		return resources.Printable(h.Work.Function)
+	}
+	return h.Work.Title()
+}
+
 // seenFrom names a holder and its job to the owner of other work.
 func (h Holder) seenFrom(w *scheduler.Work) string {
 	switch {
