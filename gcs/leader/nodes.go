@@ -228,16 +228,33 @@ func (l *Leader) raylet(nodeID id.Node) *outbound.Raylet {
 	return nil
 }
 
-// NodeDraining records a drain that the node has accepted.
-func (l *Leader) NodeDraining(ctx context.Context, nodeID id.Node, drain *raypb.DrainRayletRequest) error {
-	return l.do(ctx, func() error {
-		if n := l.nodes.live[nodeID]; n != nil {
+// DrainNode asks a node to take no more work and then leave. One that is gone counts
+// as having accepted: an idle raylet can leave before its answer arrives.
+func (l *Leader) DrainNode(ctx context.Context, nodeID id.Node, drain *raypb.DrainRayletRequest) (*raypb.DrainRayletReply, error) {
+	accepted := &raypb.DrainRayletReply{IsAccepted: true}
+	raylet, err := l.Raylet(ctx, nodeID)
+	if raylet == nil {
+		return accepted, err
+	}
+	answer, err := raylet.Drain(ctx, drain)
+	if err != nil {
+		answer = &raypb.DrainRayletReply{RejectionReasonMessage: fmt.Sprintf("the node did not answer: %v", err)}
+	}
+	err = l.do(ctx, func() error {
+		switch n := l.nodes.live[nodeID]; {
+		case n == nil:
+			answer = accepted
+		case answer.IsAccepted:
 			n.row = &logpb.Node{Info: n.row.Info, Drain: drain}
 			l.write(store.Nodes.Put(n.row))
 			l.core.DrainNode(nodeID, drain.Reason == raypb.DrainNodeReason_DRAIN_NODE_REASON_PREEMPTION)
 		}
 		return nil
 	})
+	if err != nil {
+		return nil, err
+	}
+	return answer, nil
 }
 
 // NodeConnected notes that a node has opened its stream of views, by way of an

@@ -139,17 +139,8 @@ func (s autoscalerService) DrainNode(ctx context.Context, r *autoscalerpb.DrainN
 	if err = cmp.Or(err, checkText(r)); err != nil {
 		return nil, invalid(err)
 	}
-	raylet, err := s.leader.Raylet(ctx, node)
-	if raylet == nil {
-		return &autoscalerpb.DrainNodeReply{IsAccepted: true}, err
-	}
-	drain := &raypb.DrainRayletRequest{Reason: r.Reason, ReasonMessage: r.ReasonMessage, DeadlineTimestampMs: r.DeadlineTimestampMs}
-	answer, err := raylet.Drain(ctx, drain)
-	if err != nil {
-		return &autoscalerpb.DrainNodeReply{RejectionReasonMessage: fmt.Sprintf("the node did not answer: %v", err)}, nil
-	}
-	if answer.IsAccepted {
-		err = s.leader.NodeDraining(ctx, node, drain)
-	}
-	return &autoscalerpb.DrainNodeReply{IsAccepted: answer.IsAccepted, RejectionReasonMessage: answer.RejectionReasonMessage}, err
+	answer, err := s.leader.DrainNode(ctx, node, &raypb.DrainRayletRequest{
+		Reason: r.Reason, ReasonMessage: r.ReasonMessage, DeadlineTimestampMs: r.DeadlineTimestampMs,
+	})
+	return &autoscalerpb.DrainNodeReply{IsAccepted: answer.GetIsAccepted(), RejectionReasonMessage: answer.GetRejectionReasonMessage()}, err
 }

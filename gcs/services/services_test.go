@@ -1,6 +1,7 @@
 package services_test
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"net"
@@ -18,6 +19,7 @@ import (
 	"github.com/raysched/raysched/integration/client"
 	"github.com/raysched/raysched/proto/autoscalerpb"
 	"github.com/raysched/raysched/proto/raypb"
+	"github.com/raysched/raysched/proto/transport"
 	"github.com/raysched/raysched/proto/wire"
 	"github.com/raysched/raysched/resources"
 	"github.com/raysched/raysched/resources/id"
@@ -141,4 +143,35 @@ func TestTheAutoscalersSettingsOutliveTheLeader(t *testing.T) {
 		}
 		return nil
 	})
+}
+
+// hastyRaylet leaves the cluster when it is drained, and never answers.
+type hastyRaylet struct {
+	raypb.UnimplementedNodeManagerServiceServer
+	leave func()
+}
+
+func (r hastyRaylet) DrainRaylet(ctx context.Context, _ *raypb.DrainRayletRequest) (*raypb.DrainRayletReply, error) {
+	r.leave()
+	<-ctx.Done()
+	return nil, ctx.Err()
+}
+
+func TestANodeThatLeavesBeforeItAnswersIsDrained(t *testing.T) {
+	t.Parallel()
+	c := integration.Start(t, integration.Daemon(func(config *gcs.Config) { config.Health.Period = time.Hour }))
+	nodes, node := raypb.NewNodeInfoGcsServiceClient(c.Client.Conn()), []byte(strings.Repeat("a", id.NodeSize))
+	listener, server := must(net.Listen("tcp", "127.0.0.1:0")), transport.Security{}.NewServer()
+	raypb.RegisterNodeManagerServiceServer(server, hastyRaylet{leave: func() {
+		_, _ = nodes.UnregisterNode(c.Context(), &raypb.UnregisterNodeRequest{NodeId: node}) // the test may end first
+	}})
+	go func() { _ = server.Serve(listener) }()
+	t.Cleanup(server.Stop)
+	info := &raypb.GcsNodeInfo{NodeId: node, NodeManagerAddress: "127.0.0.1", NodeManagerPort: int32(listener.Addr().(*net.TCPAddr).Port)}
+	must(wire.Checked(nodes.RegisterNode(c.Context(), &raypb.RegisterNodeRequest{NodeInfo: info})))
+
+	drain := &autoscalerpb.DrainNodeRequest{NodeId: node, Reason: raypb.DrainNodeReason_DRAIN_NODE_REASON_PREEMPTION}
+	if reply := must(autoscalerpb.NewAutoscalerStateServiceClient(c.Client.Conn()).DrainNode(c.Context(), drain)); !reply.IsAccepted {
+		t.Errorf("the drain was refused: %s", reply.RejectionReasonMessage)
+	}
 }
