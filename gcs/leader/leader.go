@@ -73,6 +73,8 @@ type Leader struct {
 	hearsay   hearsay
 	alike     lookalikes
 	pinning   sync.Mutex // keeps a package from being pinned while it is deleted
+	// firstInquiry ends once the first node has told its versions, or is slow to.
+	firstInquiry atomic.Pointer[context.Context]
 	// liveNodes and listedNodes are counts; the latter includes the recently dead.
 	liveNodes, listedNodes atomic.Int64
 

@@ -20,6 +20,8 @@ const (
 	anyVersions = "{}"
 	// versionPatience is how long a node has to tell its versions, or its users to hear ours.
 	versionPatience = time.Minute
+	// metadataPatience is how long readers of the metadata wait for the first node's.
+	metadataPatience = 5 * time.Second
 )
 
 func (l *Leader) pin(versions release.Versions) {
@@ -42,6 +44,7 @@ func (l *Leader) restorePin() {
 func (l *Leader) resetPin() {
 	if l.config.Session.Head == nil {
 		l.pin(l.config.Session.Versions)
+		l.firstInquiry.Store(nil)
 	}
 }
 
@@ -55,12 +58,28 @@ func (l *Leader) askVersions(n *node) {
 	if string(metadata.GetValue()) != anyVersions {
 		return
 	}
+	inquiry, heard := context.WithTimeout(l.ctx, metadataPatience)
+	l.firstInquiry.CompareAndSwap(nil, &inquiry)
 	l.caller.Go(func() {
 		ctx, cancel := context.WithTimeout(l.ctx, versionPatience)
 		defer cancel()
 		found, err := release.Of(ctx, net.JoinHostPort(info.NodeManagerAddress, strconv.Itoa(int(info.MetricsExportPort))))
-		l.post(func() { l.heardVersions(n, found, err) })
+		l.post(func() {
+			l.heardVersions(n, found, err)
+			l.then(heard)
+		})
 	})
+}
+
+// AwaitPair holds up a reader of the metadata while the first node is about to tell
+// its versions, so that a process which starts right after that node is checked too.
+func (l *Leader) AwaitPair(ctx context.Context, namespace, key []byte) {
+	if inquiry := l.firstInquiry.Load(); inquiry != nil && string(key) == metadataKey && string(namespace) == metadataNamespace {
+		select {
+		case <-(*inquiry).Done():
+		case <-ctx.Done():
+		}
+	}
 }
 
 func (l *Leader) heardVersions(n *node, found release.Versions, unknown error) {

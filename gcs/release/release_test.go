@@ -8,6 +8,7 @@ import (
 	"net/http/httptest"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/raysched/raysched/gcs"
 	"github.com/raysched/raysched/gcs/release"
@@ -71,6 +72,25 @@ func TestTheFirstNodeDecidesUntilNoneIsLeft(t *testing.T) {
 	awaitPin(c, release.Versions{})
 	join(t, c, "2.54.1", "3.12.1")
 	awaitPin(c, release.Versions{Ray: "2.54.1", Python: "3.12.1"})
+}
+
+func TestAProcessThatFollowsTheFirstNodeClosely(t *testing.T) {
+	c := integration.Start(t)
+	read := make(chan string, 1)
+	join(t, c, "2.54.0", "3.11.9", func() {
+		go func() {
+			metadata, err := c.Client.KV("cluster").Get(c.Context(), "CLUSTER_METADATA")
+			read <- fmt.Sprint(string(metadata), err)
+		}()
+		select {
+		case early := <-read:
+			t.Fatalf("it read %s before the node had told its versions", early)
+		case <-time.After(100 * time.Millisecond):
+		}
+	})
+	if metadata := <-read; !strings.Contains(metadata, "3.11.9") {
+		t.Errorf("it read %s", metadata)
+	}
 }
 
 func TestTheUserMayDecide(t *testing.T) {

@@ -28,6 +28,7 @@ type kvService struct {
 }
 
 func (s kvService) InternalKVGet(ctx context.Context, r *raypb.InternalKVGetRequest) (*raypb.InternalKVGetReply, error) {
+	s.leader.AwaitPair(ctx, r.Namespace, r.Key)
 	v, err := s.leader.Read(ctx)
 	if pair := store.Pairs.Get(v, store.PairKey(r.Namespace, r.Key)); pair != nil {
 		return &raypb.InternalKVGetReply{Value: pair.Value}, err
