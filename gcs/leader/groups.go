@@ -17,7 +17,12 @@ type group struct {
 	spec     []byte
 	outcome  *promise[GroupOutcome] // set while anyone waits
 	wasReady bool
+	// releaseViews is set while views are held back for the group.
+	releaseViews func()
 }
+
+// wideGroup is how many nodes a group must span for views to wait until it is committed.
+const wideGroup = 128
 
 // GroupOutcome is how a wait for a group ends.
 type GroupOutcome struct {
@@ -93,13 +98,27 @@ func (l *Leader) saveGroup(record *scheduler.Group) {
 	g := l.groups[id.Group(record.ID)]
 	l.write(store.Groups.Put(records.GroupRow(record, g.spec)))
 	l.settle(g, record.State, record.Failure)
+	l.holdViews(g, len(record.Legs) >= wideGroup && (record.State == placementgroup.Pending || record.State == placementgroup.Decided))
 	if !g.wasReady && !record.Ready.IsZero() {
 		g.wasReady = true
 		l.config.Metrics.placed(record.Work, record.Ready)
 	}
 }
 
+// holdViews spares the cluster the views between a group's prepares and its commits,
+// which every node would get of every other, and lets those calls go first.
+func (l *Leader) holdViews(g *group, hold bool) {
+	switch {
+	case hold && g.releaseViews == nil:
+		g.releaseViews = l.Relay.Hold()
+	case !hold && g.releaseViews != nil:
+		g.releaseViews()
+		g.releaseViews = nil
+	}
+}
+
 func (l *Leader) forgetGroup(groupID id.Group) {
+	l.holdViews(l.groups[groupID], false)
 	l.settle(l.groups[groupID], placementgroup.Removed, "")
 	delete(l.groups, groupID)
 	l.write(store.Groups.Delete([]byte(groupID)))

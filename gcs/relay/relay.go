@@ -9,10 +9,11 @@
 package relay
 
 import (
-	"container/list"
 	"context"
 	"sync"
 	"time"
+
+	"github.com/tidwall/btree"
 
 	"github.com/raysched/raysched/proto/syncerpb"
 	"github.com/raysched/raysched/proto/transport"
@@ -24,6 +25,8 @@ const (
 	maxPeriod       = 2 * time.Second
 	// turns is how many rounds a period has. Views become visible by rounds.
 	turns = 16
+
+	maxHold, holdCheck = time.Second, 10 * time.Millisecond
 )
 
 // Relay holds the newest message of each type from each node.
@@ -32,17 +35,22 @@ type Relay struct {
 
 	mu      sync.Mutex
 	entries map[source]*entry
-	// sent lists the entries by the round that last carried them, oldest first.
-	sent    list.List
-	pending []*entry
+	// sent has the entries in the order in which their messages became visible.
+	sent         btree.Map[serial, *entry]
+	last         serial
+	pending      []*entry
+	pendingSince time.Time
+	holds        int
 	// readers are being fed now, and arrivals counts all that ever were.
 	readers, arrivals int
 
-	round     uint64
 	roundAt   time.Time
 	nextRound chan struct{}     // closed when the next round begins
-	batches   map[uint64]*batch // this round's, by the round that a reader has had
+	batches   map[serial]*batch // this round's, by the last message that a reader has had
 }
+
+// serial numbers the messages as they become visible.
+type serial uint64
 
 type source struct {
 	node id.Node
@@ -56,19 +64,12 @@ type entry struct {
 	pending bool
 
 	encoded []byte // as a batch of one; batches join by concatenation
-	round   uint64
-	place   *list.Element
-}
-
-type batch struct {
-	data []byte
-	// spans are where each node's own messages lie, which it must not get back.
-	spans map[source][2]int
+	serial  serial
 }
 
 // New returns an empty relay.
 func New() *Relay {
-	return &Relay{started: time.Now(), entries: map[source]*entry{}, nextRound: make(chan struct{}), batches: map[uint64]*batch{}}
+	return &Relay{started: time.Now(), entries: map[source]*entry{}, nextRound: make(chan struct{}), batches: map[serial]*batch{}}
 }
 
 var kinds = [...]syncerpb.MessageType{syncerpb.MessageType_RESOURCE_VIEW, syncerpb.MessageType_COMMANDS}
@@ -90,9 +91,8 @@ func (r *Relay) Forget(node id.Node) {
 	defer r.mu.Unlock()
 	for _, kind := range kinds {
 		if e := r.entries[source{node, kind}]; e != nil {
-			if e.pending = false; e.place != nil {
-				r.sent.Remove(e.place)
-			}
+			e.pending = false
+			r.sent.Delete(e.serial)
 			delete(r.entries, e.source)
 		}
 	}
@@ -110,6 +110,7 @@ func (r *Relay) Publish(message *syncerpb.RaySyncMessage) bool {
 	e.newest, e.arrived = message, time.Now()
 	if !e.pending {
 		if len(r.pending) == 0 {
+			r.pendingSince = e.arrived
 			time.AfterFunc(time.Until(r.roundAt.Add(r.period()/turns)), r.beginRound)
 		}
 		e.pending, r.pending = true, append(r.pending, e)
@@ -137,22 +138,36 @@ func (r *Relay) View(node id.Node) *syncerpb.ResourceViewSyncMessage {
 	return view
 }
 
+// Hold keeps new messages back until release is called, or for maxHold. It is for
+// when many views are about to change again, so that relaying them now is wasted.
+func (r *Relay) Hold() (release func()) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.holds++
+	return func() {
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		r.holds--
+	}
+}
+
 func (r *Relay) beginRound() {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.round++
+	if r.holds > 0 && time.Since(r.pendingSince) < maxHold {
+		time.AfterFunc(holdCheck, r.beginRound)
+		return
+	}
 	r.roundAt = time.Now()
 	for _, e := range r.pending {
 		if !e.pending {
 			continue // forgotten meanwhile
 		}
-		e.pending, e.round = false, r.round
+		r.sent.Delete(e.serial)
+		r.last++
+		e.pending, e.serial = false, r.last
 		e.encoded, _ = (&syncerpb.RaySyncMessageBatch{Messages: []*syncerpb.RaySyncMessage{e.newest}}).MarshalVT() // fails on no message of ours
-		if e.place == nil {
-			e.place = r.sent.PushBack(e)
-		} else {
-			r.sent.MoveToBack(e.place)
-		}
+		r.sent.Set(e.serial, e)
 	}
 	r.pending = nil
 	clear(r.batches)
@@ -165,25 +180,27 @@ func (r *Relay) beginRound() {
 func (r *Relay) Feed(ctx context.Context, reader id.Node, send func(*transport.Raw) error) error {
 	turn := r.join()
 	defer r.leave()
-	var had uint64
+	var had serial
 	for ctx.Err() == nil {
 		r.mu.Lock()
-		news, next, period := r.batchSince(had), r.nextRound, r.period()
-		had = r.round
+		news, next, period := r.batchAfter(had), r.nextRound, r.period()
 		r.mu.Unlock()
-		pieces := news.without(reader)
-		if len(pieces) == 0 {
+		pieces, more := news.without(reader), news.more
+		if had = news.last; len(pieces) > 0 {
+			if err := send(&pieces); err != nil {
+				return err
+			}
+		}
+		switch {
+		case more:
+		case len(pieces) > 0: // a plain sleep, as it is short and much cheaper than a select
+			time.Sleep(period - (time.Since(r.started)+period*time.Duration(turn)/turns)%period)
+		default:
 			select {
 			case <-next:
 			case <-ctx.Done():
 			}
-			continue
 		}
-		if err := send(&pieces); err != nil {
-			return err
-		}
-		// A plain sleep, as it is short and much cheaper than a select.
-		time.Sleep(period - (time.Since(r.started)+period*time.Duration(turn)/turns)%period)
 	}
 	return ctx.Err()
 }
@@ -205,39 +222,4 @@ func (r *Relay) leave() {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.readers--
-}
-
-func (r *Relay) batchSince(round uint64) *batch {
-	if b := r.batches[round]; b != nil {
-		return b
-	}
-	var news []*entry
-	size := 0
-	for place := r.sent.Back(); place != nil && place.Value.(*entry).round > round; place = place.Prev() {
-		e := place.Value.(*entry)
-		news, size = append(news, e), size+len(e.encoded)
-	}
-	b := &batch{data: make([]byte, 0, size), spans: make(map[source][2]int, len(news))}
-	for _, e := range news {
-		b.spans[e.source] = [2]int{len(b.data), len(b.data) + len(e.encoded)}
-		b.data = append(b.data, e.encoded...)
-	}
-	r.batches[round] = b
-	return b
-}
-
-// without returns the batch less one node's own messages.
-func (b *batch) without(node id.Node) transport.Raw {
-	view, commands := b.spans[source{node, kinds[0]}], b.spans[source{node, kinds[1]}]
-	first, second := view, commands
-	if second[1] < first[1] {
-		first, second = second, first
-	}
-	var pieces transport.Raw
-	for _, piece := range [...][]byte{b.data[:first[0]], b.data[first[1]:second[0]], b.data[second[1]:]} {
-		if len(piece) > 0 {
-			pieces = append(pieces, piece)
-		}
-	}
-	return pieces
 }

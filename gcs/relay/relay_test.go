@@ -101,3 +101,33 @@ func TestStaleAndStrangeViewsAreDropped(t *testing.T) {
 		t.Error("only a newer view of an admitted node may be taken")
 	}
 }
+
+func TestABacklogComesInBoundedBatches(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := admitting("a", "b", "c")
+		for _, node := range []string{"a", "b", "c"} {
+			r.Publish(&syncerpb.RaySyncMessage{NodeId: []byte(node), SyncMessage: make([]byte, fullBatch/2)})
+		}
+		time.Sleep(time.Second)
+		batches := feed(t, r, "reader")
+		expect(t, batches, "a@0", "b@0")
+		expect(t, batches, "c@0")
+	})
+}
+
+func TestAHoldEndsOnReleaseOrInTime(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := admitting("a")
+		batches, release := feed(t, r, "reader"), r.Hold()
+		publish(r, "a", 0)
+		time.Sleep(maxHold / 2)
+		publish(r, "a", 1)
+		expect(t, batches, "a@1")
+		publish(r, "a", 2)
+		release()
+		start := time.Now()
+		if expect(t, batches, "a@2"); time.Since(start) >= maxHold/2 {
+			t.Errorf("the view came %s after the release", time.Since(start))
+		}
+	})
+}
