@@ -20,7 +20,7 @@ type actor struct {
 	data *raypb.ActorTableData
 	// creation is set while the owner waits for the actor to start.
 	creation     *promise[*raypb.CreateActorReply]
-	stopWatching context.CancelFunc
+	stopWatching func() // set once its owner is asked about it
 }
 
 // RegisterActor records an actor whose arguments may not be ready yet.
@@ -40,27 +40,7 @@ func (l *Leader) RegisterActor(ctx context.Context, task *raypb.TaskSpec) error 
 		}
 		l.actors[actorID] = a
 		l.write(store.ActorSpecs.Put(&logpb.ActorSpec{Task: task}))
-		if !record.Detached {
-			l.watchOwner(actorID, a)
-		}
 		return nil
-	})
-}
-
-// watchOwner asks an actor's owner to say when nothing refers to the actor.
-func (l *Leader) watchOwner(actorID id.Actor, a *actor) {
-	var ctx context.Context
-	ctx, a.stopWatching = context.WithCancel(l.ctx)
-	owner := a.data.OwnerAddress
-	wait := func(ctx context.Context, client raypb.CoreWorkerServiceClient) error {
-		_, err := client.WaitForActorRefDeleted(ctx, &raypb.WaitForActorRefDeletedRequest{IntendedWorkerId: owner.GetWorkerId(), ActorId: []byte(actorID)})
-		return err
-	}
-	l.then(func() {
-		// An error means that another worker has the owner's address, so it is gone.
-		l.caller.CallWorker(ctx, owner, wait, l.recheckWorker(owner), func(error) {
-			l.post(func() { l.core.ActorForgotten(actorID) })
-		})
 	})
 }
 
@@ -169,6 +149,8 @@ func (l *Leader) saveActor(record *scheduler.Actor) {
 	l.answerCreation(a)
 	if record.Released {
 		l.releaseActor(id.Actor(record.ID), a)
+	} else {
+		l.watchOwner(id.Actor(record.ID), a)
 	}
 }
 

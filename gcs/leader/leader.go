@@ -91,6 +91,8 @@ type Leader struct {
 	tasks    map[id.Lease]*task
 	leases   map[uint64]*lease // by Seq
 	sinks    sinkTable
+	// ownerCalls counts the calls that are open on each owner of actors.
+	ownerCalls map[id.Worker]int
 	// deadWorkers are those whose rows are still kept, oldest first.
 	deadWorkers        []id.Worker
 	endedTasks         *simplelru.LRU[id.Lease, endedTask]
@@ -110,7 +112,7 @@ func Run(ctx context.Context, config Config, journal *replica.Journal, serving f
 		caller: outbound.New(ctx, config.Security, journal.Confirm),
 		nodes:  newNodeTable(), sinks: newSinkTable(journal.Term()),
 		jobs: map[id.Job]*logpb.Job{}, groups: map[id.Group]*group{}, actors: map[id.Actor]*actor{},
-		tasks: map[id.Lease]*task{}, leases: map[uint64]*lease{},
+		tasks: map[id.Lease]*task{}, leases: map[uint64]*lease{}, ownerCalls: map[id.Worker]int{},
 	}
 	l.endedTasks, _ = simplelru.NewLRU[id.Lease, endedTask](endedTasksKept, nil) // fails only for a size of zero
 	defer config.Metrics.observe(0, 0, 0)

@@ -39,7 +39,7 @@ func (l *Leader) restore(v store.View) error {
 	for row := range store.Actors.All(v) {
 		a := &actor{data: row.Data, task: store.ActorSpecs.Get(v, row.Data.ActorId).GetTask()}
 		l.actors[id.Actor(row.Data.ActorId)] = a
-		if !row.Released && !row.Data.IsDetached {
+		if !row.Released {
 			l.watchOwner(id.Actor(row.Data.ActorId), a)
 		}
 	}

@@ -56,11 +56,11 @@ func (s actorService) KillActorViaGcs(ctx context.Context, r *raypb.KillActorVia
 }
 
 func (s actorService) ReportActorOutOfScope(ctx context.Context, r *raypb.ReportActorOutOfScopeRequest) (*raypb.ReportActorOutOfScopeReply, error) {
-	status, err := s.update(ctx, r.ActorId, func(core *scheduler.Scheduler, actor id.Actor) error {
-		core.ActorOutOfScope(actor, r.NumRestartsDueToLineageReconstruction)
-		return nil
-	})
-	return &raypb.ReportActorOutOfScopeReply{Status: status}, err
+	actor, err := id.Parse[id.Actor](r.ActorId)
+	if err != nil {
+		return &raypb.ReportActorOutOfScopeReply{Status: wire.Refusal(err)}, nil
+	}
+	return &raypb.ReportActorOutOfScopeReply{}, s.leader.ActorOutOfScope(ctx, actor, r.NumRestartsDueToLineageReconstruction)
 }
 
 func (s actorService) RestartActorForLineageReconstruction(ctx context.Context, r *raypb.RestartActorForLineageReconstructionRequest) (*raypb.RestartActorForLineageReconstructionReply, error) {

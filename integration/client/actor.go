@@ -56,7 +56,7 @@ func (j *Job) RegisterActor(ctx context.Context, request resources.Request, opti
 	a.spec = j.actorSpec(a.id, request, options)
 	j.owner.hold(a.id)
 	if _, err := wire.Checked(j.client.actors.RegisterActor(ctx, &raypb.RegisterActorRequest{TaskSpec: a.spec})); err != nil {
-		a.Drop()
+		j.owner.drop(a.id)
 		return nil, err
 	}
 	return a, nil
@@ -133,4 +133,8 @@ func (a *Actor) kill(ctx context.Context, forGood bool) error {
 }
 
 // Drop lets go of the owner's handle, which ends an actor that is not detached.
-func (a *Actor) Drop() { a.job.owner.drop(a.id) }
+func (a *Actor) Drop(ctx context.Context) error {
+	_, err := wire.Checked(a.job.client.actors.ReportActorOutOfScope(ctx, &raypb.ReportActorOutOfScopeRequest{ActorId: []byte(a.id)}))
+	a.job.owner.drop(a.id)
+	return err
+}

@@ -102,7 +102,7 @@ func TestActorRestartsAndEndsWithItsHandle(t *testing.T) {
 		}
 		return nil
 	})
-	actor.Drop()
+	c.must(actor.Drop(c.ctx))
 	c.awaitEmptyBooks()
 }
 

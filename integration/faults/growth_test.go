@@ -67,7 +67,7 @@ func churn(ctx context.Context, c *client.Client, groups int) error {
 		if err == nil && i%10 == 0 {
 			var actor *client.Actor
 			if actor, err = job.StartActor(ctx, integration.Needs(oneCPU), client.ActorOptions{}); err == nil {
-				actor.Drop()
+				err = actor.Drop(ctx)
 			}
 		}
 	}

@@ -162,6 +162,18 @@ def out_of_scope_runs_exit_handlers():
 
 
 @situation
+def many_handles_are_dropped():
+    waiting = Subject.options(resources={"absent": 1}, max_restarts=1)
+    kept = [waiting.remote() for _ in range(80)]
+    # These go out of scope before they are registered, or just after.
+    ids = [waiting.remote()._actor_id for _ in range(20)]
+    actor_row(kept[-1]._actor_id, "PENDING_CREATION")
+    ids += [actor._actor_id for actor in kept]
+    del kept
+    return {"states": sorted({actor_row(i, "DEAD", reason="REF_DELETED")["state"] for i in ids})}
+
+
+@situation
 def owner_dies():
     owner = started()
     owned = get(owner.keep.remote(lambda: started(max_restarts=-1)))
