@@ -55,7 +55,7 @@ func printBenchNotes(out io.Writer, summary bench.Summary) {
 		note("the idle queue costs %.1f%% of a core", *idle)
 	}
 	if summary.Median.StatusMs > 0 {
-		note("the cluster's status took %s", formatMs(summary.Median.StatusMs))
+		note("`raysched status` was answered in %s, and `ray status` in %s", formatMs(summary.Median.StatusMs), formatMs(summary.Median.RayStatusMs))
 	}
 	if summary.Median.SharedSockets {
 		note("the nodes shared sockets, to stay within the limit on open files")

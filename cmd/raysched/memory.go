@@ -10,7 +10,7 @@ import (
 // under load. The bytes are never touched, so they take no memory themselves.
 const headroom = 48 << 20
 
-// makeHeadroom tunes the collector for the daemon, unless the user has, until the
+// makeHeadroom tunes the collector for a busy process, unless the user has, until the
 // returned function is called.
 func makeHeadroom() (release func()) {
 	var ballast []byte

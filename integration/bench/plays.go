@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/raysched/raysched/integration/client"
+	"github.com/raysched/raysched/proto/apipb"
 	"github.com/raysched/raysched/proto/autoscalerpb"
 	"github.com/raysched/raysched/resources"
 )
@@ -17,6 +18,7 @@ const (
 	kvNamespace    = "raysched-bench"
 	kvValueSize    = 256
 	kvKeys         = 1024
+	statusRows     = 20
 )
 
 func playCycle(ctx context.Context, t *trial) error {
@@ -151,10 +153,14 @@ func playCapacity(ctx context.Context, t *trial) error {
 	return steps(ctx, t.populate, t.times(2*t.Nodes*t.Count, either), t.timeStatus)
 }
 
-// timeStatus makes the call behind "ray status".
+// timeStatus makes the calls behind "raysched status" and "ray status".
 func (t *trial) timeStatus(ctx context.Context) error {
-	start := time.Now()
-	_, err := autoscalerpb.NewAutoscalerStateServiceClient(t.clients[0].Conn()).GetClusterStatus(ctx, &autoscalerpb.GetClusterStatusRequest{})
-	t.result.StatusMs = milliseconds(time.Since(start))
+	conn, start := t.clients[0].Conn(), time.Now()
+	if _, err := apipb.NewSchedulerClient(conn).Status(ctx, &apipb.StatusRequest{Limit: statusRows}); err != nil {
+		return err
+	}
+	t.result.StatusMs, start = milliseconds(time.Since(start)), time.Now()
+	_, err := autoscalerpb.NewAutoscalerStateServiceClient(conn).GetClusterStatus(ctx, &autoscalerpb.GetClusterStatusRequest{})
+	t.result.RayStatusMs = milliseconds(time.Since(start))
 	return err
 }

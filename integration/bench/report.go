@@ -55,8 +55,10 @@ type Result struct {
 	Refusals float64 `json:"refusals"`
 	// IdleCPUPercent is the share of a core that a queue costs while it cannot move.
 	IdleCPUPercent *float64 `json:"idle_cpu_percent,omitempty"`
-	// StatusMs is how long the call behind "ray status" took on the full cluster.
+	// StatusMs and RayStatusMs are how long the calls behind "raysched status" and "ray
+	// status" took on the full cluster.
 	StatusMs      float64 `json:"status_ms,omitempty"`
+	RayStatusMs   float64 `json:"ray_status_ms,omitempty"`
 	SharedSockets bool    `json:"shared_sockets,omitempty"`
 
 	// Failure says why the run did not come to its end; the figures are then of
@@ -124,7 +126,7 @@ func ratio(a, b float64) float64 {
 }
 
 func (r *Result) figures() []*float64 {
-	figures := []*float64{&r.Operations, &r.Seconds, &r.Rate, &r.ServerCPUMs, &r.LoadCPUMs, &r.PeakMemoryBytes, &r.Refusals, &r.StatusMs}
+	figures := []*float64{&r.Operations, &r.Seconds, &r.Rate, &r.ServerCPUMs, &r.LoadCPUMs, &r.PeakMemoryBytes, &r.Refusals, &r.StatusMs, &r.RayStatusMs}
 	for _, p := range []*Percentiles{&r.LatencyMs, &r.ViewLatenessMs} {
 		figures = append(figures, &p.P50, &p.P90, &p.P99, &p.Max)
 	}

@@ -12,6 +12,10 @@ import (
 // Receiving into a *Raw skips decoding.
 type Raw [][]byte
 
+// buffers has every size up to 4 MiB. gRPC's own pool has none between 32 KiB and 1 MiB,
+// and clears the whole of each buffer that it lends.
+var buffers, _ = mem.NewBinaryTieredBufferPool(8, 11, 12, 13, 14, 15, 16, 17, 18, 19, 20, 21, 22) // fails only for absurd sizes
+
 type generated interface {
 	SizeVT() int
 	MarshalToSizedBufferVT([]byte) (int, error)
@@ -31,11 +35,11 @@ func (codec) Marshal(v any) (mem.BufferSlice, error) {
 		_, err := message.MarshalToSizedBufferVT(data)
 		return mem.BufferSlice{mem.SliceBuffer(data)}, err
 	case *Raw:
-		buffers := make(mem.BufferSlice, len(*message))
+		pieces := make(mem.BufferSlice, len(*message))
 		for i, piece := range *message {
-			buffers[i] = mem.SliceBuffer(piece)
+			pieces[i] = mem.SliceBuffer(piece)
 		}
-		return buffers, nil
+		return pieces, nil
 	case proto.Message:
 		data, err := proto.Marshal(message)
 		return mem.BufferSlice{mem.SliceBuffer(data)}, err
@@ -48,7 +52,7 @@ func (codec) Unmarshal(data mem.BufferSlice, v any) error {
 		*raw = Raw{data.Materialize()}
 		return nil
 	}
-	buffer := data.MaterializeToBuffer(mem.DefaultBufferPool())
+	buffer := data.MaterializeToBuffer(buffers)
 	defer buffer.Free()
 	switch message := v.(type) {
 	case interface{ UnmarshalVT([]byte) error }:
