@@ -92,7 +92,7 @@ func listWorkloads() string {
 }
 
 func (f *benchFlags) run(command *cobra.Command, names []string) (err error) {
-	defer makeHeadroom()()
+	go tuneCollector(command.Context())
 	plan := f.plan
 	if plan.Servers, err = f.servers(command.Context(), command.ErrOrStderr()); err != nil {
 		return err

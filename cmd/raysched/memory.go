@@ -1,21 +1,45 @@
 package main
 
 import (
+	"context"
 	"os"
 	"runtime"
+	"runtime/debug"
+	"runtime/metrics"
+	"time"
 )
 
-// headroom lets a small heap grow by this much between collections. With Go's
-// default, a daemon with little state would collect hundreds of times a second
-// under load. The bytes are never touched, so they take no memory themselves.
-const headroom = 48 << 20
+const (
+	// headroom lets a small heap grow by this much between collections. With Go's
+	// default, a process with little state would collect hundreds of times a second
+	// under load. The bytes are never touched, so they take no memory themselves.
+	headroom = 48 << 20
+	// A large heap may grow by half between collections, where Go would let it double.
+	largeHeap                = 768 << 20
+	usualGrowth, largeGrowth = 100, 50 // percent
+)
 
-// makeHeadroom tunes the collector for a busy process, unless the user has, until the
-// returned function is called.
-func makeHeadroom() (release func()) {
-	var ballast []byte
-	if os.Getenv("GOGC") == "" && os.Getenv("GOMEMLIMIT") == "" {
-		ballast = make([]byte, headroom)
+// tuneCollector does so for a busy process until ctx ends, unless the user has.
+func tuneCollector(ctx context.Context) {
+	if os.Getenv("GOGC") != "" || os.Getenv("GOMEMLIMIT") != "" {
+		return
 	}
-	return func() { runtime.KeepAlive(ballast) }
+	ballast := make([]byte, headroom)
+	defer runtime.KeepAlive(ballast)
+	live := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
+	for growth, tick := usualGrowth, time.Tick(time.Second); ; {
+		select {
+		case <-tick:
+		case <-ctx.Done():
+			return
+		}
+		wanted := usualGrowth
+		if metrics.Read(live); live[0].Value.Uint64() >= largeHeap {
+			wanted = largeGrowth
+		}
+		if wanted != growth { // as setting it stops the world
+			growth = wanted
+			debug.SetGCPercent(growth)
+		}
+	}
 }

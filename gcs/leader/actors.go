@@ -123,6 +123,7 @@ func (l *Leader) actorStarted(a *actor, granted *scheduler.Lease, pushed *raypb.
 	if !l.core.ActorStarted(granted) {
 		return
 	}
+	l.lease(granted).endCalls() // a context is much to keep for an actor's whole life
 	if a.data.StartTime == 0 {
 		l.config.Metrics.placed(granted.Work, l.now)
 	}

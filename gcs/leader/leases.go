@@ -27,7 +27,7 @@ func (l *Leader) lease(record *scheduler.Lease) *lease {
 	return l.leases[record.Seq]
 }
 
-// context returns one that ends with the lease.
+// context returns one for calls that must end with the lease.
 func (s *lease) context(l *Leader) context.Context {
 	if s.ctx == nil {
 		s.ctx, s.cancel = context.WithCancel(l.ctx)
@@ -35,14 +35,20 @@ func (s *lease) context(l *Leader) context.Context {
 	return s.ctx
 }
 
+// endCalls ends those that were given the lease's context so far.
+func (s *lease) endCalls() {
+	if s != nil && s.cancel != nil {
+		s.cancel()
+		s.ctx, s.cancel = nil, nil
+	}
+}
+
 func (l *Leader) saveLease(record *scheduler.Lease) {
 	l.write(store.Leases.Put(records.LeaseRow(record)))
 }
 
 func (l *Leader) forgetLease(record *scheduler.Lease) {
-	if state := l.leases[record.Seq]; state != nil && state.cancel != nil {
-		state.cancel()
-	}
+	l.leases[record.Seq].endCalls()
 	delete(l.leases, record.Seq)
 	l.write(store.Leases.Delete([]byte(record.ID)))
 }
