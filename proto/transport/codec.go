@@ -12,10 +12,6 @@ import (
 // Receiving into a *Raw skips decoding.
 type Raw [][]byte
 
-// buffers has every size up to 4 MiB. gRPC's own pool has none between 32 KiB and 1 MiB,
-// and clears the whole of each buffer that it lends.
-var buffers, _ = mem.NewBinaryTieredBufferPool(8, 11, 12, 13, 14, 15, 16, 17, 18, 19, 20, 21, 22) // fails only for absurd sizes
-
 type generated interface {
 	SizeVT() int
 	MarshalToSizedBufferVT([]byte) (int, error)
