@@ -6,7 +6,10 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"net"
 	"net/http"
+	"net/url"
+	"strings"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -40,10 +43,28 @@ func guard(security transport.Security, next http.Handler) http.Handler {
 	})
 }
 
+// byLocalName admits requests that name this machine as only its own user would.
+// Another name is that of a web site which has pointed it here, to read the page
+// through a visitor's browser.
+func byLocalName(next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		host := (&url.URL{Host: r.Host}).Hostname()
+		if !strings.EqualFold(host, "localhost") && net.ParseIP(host) == nil {
+			http.Error(w, "without a token, open this page as localhost or by its IP address", http.StatusForbidden)
+			return
+		}
+		next.ServeHTTP(w, r)
+	})
+}
+
 func (d *Daemon) serveHTTP(ctx context.Context) error {
 	mux := http.NewServeMux()
 	security := d.config.Security
-	mux.Handle("GET /", guard(security, d.page()))
+	page := guard(security, d.page())
+	if security.Token == "" && security.TLS == nil && d.http.Addr().(*net.TCPAddr).IP.IsLoopback() {
+		page = byLocalName(page)
+	}
+	mux.Handle("GET /", page)
 	mux.Handle("GET /metrics", guard(security, promhttp.HandlerFor(d.registry, promhttp.HandlerOpts{})))
 	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
 	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, _ *http.Request) {

@@ -102,6 +102,9 @@ type Group struct {
 	Failure string
 }
 
+// BundleNodes returns the node of each bundle, or "" for one whose place is not decided.
+func (g *Group) BundleNodes() []id.Node { return g.Nodes(len(g.Asked.Bundles)) }
+
 // ActorState is an actor's state, under Ray's numbers.
 type ActorState uint8
 

@@ -58,8 +58,9 @@ func listBundles(bundles []int) string {
 	if len(bundles) == 1 {
 		return "bundle " + strconv.Itoa(bundles[0])
 	}
+	const mostListed = 8
 	var listed []string
-	for _, bundle := range bundles[:min(len(bundles), fewEnough)] {
+	for _, bundle := range bundles[:min(len(bundles), mostListed)] {
 		listed = append(listed, strconv.Itoa(bundle))
 	}
 	if more := len(bundles) - len(listed); more > 0 {

@@ -62,7 +62,8 @@ func (s *Scheduler) holdAgainst(t *ticket) {
 	if s.now.Before(h.notBefore) {
 		return
 	}
-	for range fewEnough {
+	const candidates = 8
+	for range candidates {
 		first, found := h.ripe.Min()
 		if !found || !first.before(t) || h.starving != nil && h.starving.group.ticket.before(first) {
 			return

@@ -90,7 +90,7 @@ func (d *description) describeGroups() {
 			continue
 		}
 		group := &apipb.GroupStatus{Work: d.ref(g.Work), State: g.State.String(), Strategy: g.Asked.Strategy.String()}
-		for i, node := range g.Nodes(len(g.Asked.Bundles)) {
+		for i, node := range g.BundleNodes() {
 			group.Bundles = append(group.Bundles, &apipb.BundleStatus{Resources: units(g.Asked.Bundles[i].Resources), Node: d.nodeNames[node]})
 		}
 		d.reply.Groups = append(d.reply.Groups, group)

@@ -58,9 +58,7 @@ func describeDiagnosis(d *diagnosis.Diagnosis, now time.Time) *apipb.Diagnosis {
 	}
 	for _, h := range d.Holders {
 		holder := &apipb.Holder{Work: ref(h.Work, h.Since), Count: uint32(h.Count), Holds: units(h.Holds), JobFinished: h.Leftover}
-		if h.Count > 1 {
-			holder.Work.Name = resources.Printable(h.Work.Function)
-		}
+		holder.Work.Name = h.Title()
 		described.Holders = append(described.Holders, holder)
 	}
 	for _, change := range d.Changes {

@@ -84,7 +84,7 @@ func stockTasks(snapshot *scheduler.Snapshot, queued map[id.Node][]*raypb.Resour
 // lacking returns the bundles of a group that have no node.
 func (n *need) lacking() []resources.Bundle {
 	var bundles []resources.Bundle
-	for i, node := range n.group.Nodes(len(n.group.Asked.Bundles)) {
+	for i, node := range n.group.BundleNodes() {
 		if node == "" {
 			bundles = append(bundles, n.group.Asked.Bundles[i])
 		}

@@ -97,7 +97,7 @@ func tenants(s *scheduler.Snapshot) iter.Seq[tenant] {
 		}
 		for _, g := range s.Groups {
 			topology := g.Asked.Topology()
-			for i, node := range g.Nodes(len(g.Asked.Bundles)) {
+			for i, node := range g.BundleNodes() {
 				if node != "" && !yield(tenant{node, g.Namespace, policy.Tenancy(g.Asked.Bundles[i], topology), g}) {
 					return
 				}

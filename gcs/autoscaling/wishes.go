@@ -55,7 +55,7 @@ func (w wish) demand(config policy.Config) scaling.Demand {
 	asked := w.group.Asked
 	g := policy.Group{GroupRequest: resources.GroupRequest{Strategy: asked.Strategy}, Namespace: w.first.Namespace}
 	accelerators := asked.Sum().Accelerators()
-	for i, node := range w.group.Nodes(len(asked.Bundles)) {
+	for i, node := range w.group.BundleNodes() {
 		bundle := asked.Bundles[i]
 		if node != "" || asked.Strategy == resources.StrictPack || config.Hardware(bundle.Where, accelerators) == resources.WithoutAccelerators {
 			g.Bundles, g.Placed = append(g.Bundles, bundle), append(g.Placed, node)

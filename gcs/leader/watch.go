@@ -10,7 +10,6 @@ import (
 	"github.com/raysched/raysched/gcs/taskevents"
 	"github.com/raysched/raysched/proto/autoscalerpb"
 	"github.com/raysched/raysched/proto/raypb"
-	"github.com/raysched/raysched/resources"
 	"github.com/raysched/raysched/scheduler"
 	"github.com/raysched/raysched/scheduler/diagnosis"
 )
@@ -98,17 +97,7 @@ func (l *Leader) Facts(ctx context.Context) (diagnosis.Facts, error) {
 		Snapshot: demand.Snapshot, Settings: l.config.Diagnosis,
 		Autoscaler: l.hearsay.attached(demand.Now), Informed: l.hearsay.informed,
 	}
-	var reported []*raypb.ResourceDemand
-	for _, shapes := range demand.Queued {
-		reported = append(reported, shapes...)
-	}
-	var ours []resources.Request
-	for _, lease := range demand.Leases {
-		if lease.Phase == scheduler.Requested && len(demand.Queued[lease.Node]) > 0 {
-			ours = append(ours, resources.Request{Resources: lease.Grant.Amounts, Group: lease.Work.Request.Group, Bundle: lease.Bundle})
-		}
-	}
-	demands := taskevents.Demands(reported, ours)
+	demands := taskevents.AtRaylets(demand.Queued, demand.Leases)
 	l.hearsay.date(demands, demand.Now)
 	l.TaskEvents.Name(&facts, demands)
 	return facts, nil

@@ -37,12 +37,21 @@ func (l *Leader) AddWorker(ctx context.Context, worker *raypb.WorkerTableData) e
 		return err
 	}
 	worker.IsAlive = true
-	return l.do(ctx, func() error {
-		if l.storedWorker(worker.WorkerAddress.WorkerId) == nil && l.trackWorker(worker) {
+	address := worker.WorkerAddress
+	err := l.do(ctx, func() error {
+		if l.storedWorker(address.WorkerId) == nil && l.trackWorker(worker) {
 			l.write(store.Workers.Insert(worker))
 		}
 		return nil
 	})
+	if row := l.storedWorker(address.WorkerId); row != nil && !row.IsAlive { // its death was not yet stored
+		l.post(func() {
+			if n := l.nodes.live[id.Node(address.NodeId)]; n != nil {
+				n.forgetWorker(id.Worker(address.WorkerId))
+			}
+		})
+	}
+	return err
 }
 
 // UpdateWorker changes the record of a live worker.

@@ -145,3 +145,17 @@ func TestEveryReplicaShowsThePageToThoseWithTheToken(t *testing.T) {
 		}
 	}
 }
+
+func TestAWebSiteCannotPointItsNameAtThePage(t *testing.T) {
+	t.Parallel()
+	d := must(gcs.Start(gcs.Config{Listen: "127.0.0.1:0", DataDir: t.TempDir(), HTTP: "127.0.0.1:0"}))
+	t.Cleanup(func() { _ = d.Abort() })
+	for host, want := range map[string]int{"site.example:6380": http.StatusForbidden, "localhost:8000": http.StatusOK, "[::1]:6380": http.StatusOK} {
+		request := must(http.NewRequestWithContext(t.Context(), http.MethodGet, "http://"+d.HTTPAddress()+"/", nil))
+		request.Host = host
+		response := must(http.DefaultClient.Do(request))
+		if response.Body.Close(); response.StatusCode != want {
+			t.Errorf("as %s: %s", host, response.Status)
+		}
+	}
+}

@@ -157,6 +157,9 @@ func loadActor(row *logpb.Actor, spec *logpb.ActorSpec) (*scheduler.Actor, error
 		if unschedulable := cause.GetActorUnschedulableContext(); unschedulable != nil {
 			a.Death.Reason, a.Death.Message = scheduler.Unschedulable, unschedulable.ErrorMessage
 		}
+		if failed := cause.GetRuntimeEnvFailedContext(); failed != nil {
+			a.Death.Reason, a.Death.Message = scheduler.EnvironmentFailed, failed.ErrorMessage
+		}
 	}
 	return &a, nil
 }

@@ -78,7 +78,7 @@ func (v *vacancy) fitsGroup(g *scheduler.Group, chosen []*node) bool {
 	strays := func(n *node) bool {
 		return bundle.Where.Together != "" && g.Asked.Topology() == "" && next > 0 && n != chosen[0]
 	}
-	if survivor := g.Nodes(len(g.Asked.Bundles))[next]; survivor != "" {
+	if survivor := g.BundleNodes()[next]; survivor != "" {
 		return !strays(v.node(survivor)) && v.fitsGroup(g, append(chosen, v.node(survivor)))
 	}
 	return slices.ContainsFunc(v.open, func(n *node) bool {

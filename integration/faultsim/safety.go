@@ -114,7 +114,7 @@ func (w *world) checkWhole(g *scheduler.Group) {
 		return
 	}
 	var nodes []*node
-	for i, nodeID := range g.Nodes(len(g.Asked.Bundles)) {
+	for i, nodeID := range g.BundleNodes() {
 		n, bundle := w.node(nodeID), resources.BundleID{Group: id.Group(g.ID), Index: i}
 		if held, _ := n.find(bundle); !held.Committed && !w.tainted[bundle.Group] {
 			w.fail("%s is ready without its bundle %d", g.Work, i)

@@ -42,7 +42,7 @@ func FromFacts(facts diagnosis.Facts) Base {
 	}
 	for _, g := range facts.Groups {
 		if g.State != placementgroup.Removed {
-			w := c.add(g.Work, g.Nodes(len(g.Asked.Bundles))...)
+			w := c.add(g.Work, g.BundleNodes()...)
 			w.Group, c.groups[id.Group(g.ID)] = g.Asked, w
 		}
 	}

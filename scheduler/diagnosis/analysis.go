@@ -178,7 +178,7 @@ func (a *Analysis) queryOf(c *class) query {
 	q := query{namespace: c.Namespace, one: c.Request}
 	if g := c.group; g != nil {
 		if q.group = g.Asked; !g.Damaged.IsZero() {
-			q.placed = g.Nodes(len(g.Asked.Bundles))
+			q.placed = g.BundleNodes()
 		}
 	}
 	if c.stock && a.Policy.ReserveGPUNodes {

@@ -23,7 +23,7 @@ func (a *Analysis) interiorOf(g *scheduler.Group) *interior {
 	if in != nil {
 		return in
 	}
-	in = &interior{nodes: g.Nodes(len(g.Asked.Bundles)), pools: make([]*resources.Pool, len(g.Asked.Bundles))}
+	in = &interior{nodes: g.BundleNodes(), pools: make([]*resources.Pool, len(g.Asked.Bundles))}
 	for i, b := range g.Asked.Bundles {
 		in.pools[i] = resources.NewPool(b.Resources)
 	}

@@ -117,7 +117,7 @@ func (a *Analysis) settled(keep func(*scheduler.Work) bool) iter.Seq2[Verdict, f
 // whereabouts says which bundle of a whole group is on which node.
 func (a *Analysis) whereabouts(g *scheduler.Group) string {
 	const listed = 8
-	nodes := g.Nodes(len(g.Asked.Bundles))
+	nodes := g.BundleNodes()
 	var words []string
 	for i, node := range nodes[:min(len(nodes), listed)] {
 		words = append(words, fmt.Sprintf("bundle %d on %s", i, a.nodeTitle(node)))

@@ -90,16 +90,11 @@ func appendOutline(key []byte, v resources.Vector) []byte {
 		if a.Name == resources.CPU || a.Name == resources.Memory {
 			a.Quantity &= -1 << max(bits.Len64(uint64(a.Quantity))-leadingBits, 0)
 		}
-		if isWeighed(a.Name) {
+		if resources.IsStandard(a.Name) {
 			kept = append(kept, a)
 		}
 	}
 	return kept.AppendKey(key)
-}
-
-// isWeighed reports whether packing looks at how much of a resource is free.
-func isWeighed(name string) bool {
-	return name == resources.CPU || name == resources.Memory || resources.IsAccelerator(name)
 }
 
 // publish starts an edition with the commonest shapes, and forgets the rarest.
@@ -163,7 +158,7 @@ type audience struct {
 func audienceOf(ask Ask) audience {
 	a := audience{selector: ask.Selector}
 	for _, amount := range ask.Need {
-		if !isWeighed(amount.Name) && !resources.IsImplicit(amount.Name) {
+		if !resources.IsStandard(amount.Name) && !resources.IsImplicit(amount.Name) {
 			a.custom = append(a.custom, amount)
 		}
 	}
