@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"github.com/raysched/raysched/proto/apipb"
-	"github.com/raysched/raysched/resources"
 	"github.com/raysched/raysched/scheduler"
 	"github.com/raysched/raysched/scheduler/diagnosis"
 )
