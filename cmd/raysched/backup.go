@@ -51,17 +51,8 @@ func backUp(ctx context.Context, flags *clientFlags, path string) (size int, _ e
 		return 0, fmt.Errorf("cannot write %s: %w", path, err)
 	}
 	defer file.Cleanup() //nolint:errcheck // has nothing to do after success
-	err = flags.connectAtLength(ctx, func(ctx context.Context, conn *grpc.ClientConn) error {
-		stream, err := apipb.NewAdminClient(conn).Backup(ctx, &apipb.BackupRequest{})
-		for err == nil {
-			var chunk *apipb.BackupChunk
-			if chunk, err = stream.Recv(); errors.Is(err, io.EOF) {
-				return nil
-			} else if err == nil {
-				size += len(chunk.Data)
-				_, err = file.Write(chunk.Data)
-			}
-		}
+	err = flags.connectAtLength(ctx, func(ctx context.Context, conn *grpc.ClientConn) (err error) {
+		size, err = receiveBackup(ctx, conn, file)
 		return err
 	})
 	if err != nil {
@@ -70,13 +61,33 @@ func backUp(ctx context.Context, flags *clientFlags, path string) (size int, _ e
 	return size, file.CloseAtomicallyReplace()
 }
 
+func receiveBackup(ctx context.Context, conn *grpc.ClientConn, out io.Writer) (size int, _ error) {
+	stream, err := apipb.NewAdminClient(conn).Backup(ctx, &apipb.BackupRequest{})
+	if err != nil {
+		return 0, err
+	}
+	for {
+		chunk, err := stream.Recv()
+		if errors.Is(err, io.EOF) {
+			return size, nil
+		}
+		if err != nil {
+			return 0, err
+		}
+		if _, err := out.Write(chunk.Data); err != nil {
+			return 0, err
+		}
+		size += len(chunk.Data)
+	}
+}
+
 func newRestoreCommand() *cobra.Command {
 	var dir string
 	command := &cobra.Command{
 		Use:   "restore FILE --data-dir DIR",
 		Short: "Make a new data directory from a backup",
-		Long: "Make a new data directory from a backup. Restore on one replica only: " +
-			"the others start empty, with the same --peers, and copy it.",
+		Long: `Make a new data directory from a backup. Restore on one replica only: the others start
+empty, with the same --peers, and copy it.`,
 		Example: "  raysched restore raysched.backup --data-dir /var/lib/raysched",
 		Args:    cobra.ExactArgs(1),
 		RunE: func(command *cobra.Command, args []string) error {

@@ -3,9 +3,7 @@ package main
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"fmt"
-	"io"
 	"os"
 	"time"
 
@@ -13,8 +11,6 @@ import (
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
-	"google.golang.org/protobuf/encoding/protojson"
-	"google.golang.org/protobuf/proto"
 
 	"github.com/raysched/raysched/proto/apipb"
 	"github.com/raysched/raysched/proto/transport"
@@ -87,19 +83,4 @@ func (f *clientFlags) call(ctx context.Context, use func(context.Context, apipb.
 	return f.connect(ctx, func(ctx context.Context, conn *grpc.ClientConn) error {
 		return use(ctx, apipb.NewSchedulerClient(conn))
 	})
-}
-
-// printMessage writes a reply as JSON, under the field names of its .proto file.
-func printMessage(out io.Writer, message proto.Message) error {
-	encoded, err := protojson.MarshalOptions{UseProtoNames: true, EmitDefaultValues: true}.Marshal(message)
-	if err != nil {
-		return err
-	}
-	return printJSON(out, json.RawMessage(encoded))
-}
-
-func printJSON(out io.Writer, value any) error {
-	encoder := json.NewEncoder(out)
-	encoder.SetIndent("", "  ")
-	return encoder.Encode(value)
 }

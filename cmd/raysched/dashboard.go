@@ -24,8 +24,9 @@ func newDashboardCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "dashboard [flags] [-- RAY START FLAGS]",
 		Short: "Run Ray's dashboard and the rest of a head node beside `raysched serve`",
-		Long: "Run all of a Ray head node but its GCS: the dashboard, the job server, Ray Client's server and a node " +
-			"with no CPUs, on which jobs' drivers and Serve's controller run. With --autoscaling-config, Ray's autoscaler too.",
+		Long: `Run all of a Ray head node but its GCS: the dashboard, the job server, Ray Client's server,
+and a node with no CPUs, on which jobs' drivers and Serve's controller run. With
+--autoscaling-config, Ray's autoscaler runs too.`,
 		Example: `  raysched dashboard
   raysched dashboard --address 10.0.0.1:6379 -- --dashboard-port=8266 --autoscaling-config=cluster.yaml`,
 		RunE: func(command *cobra.Command, args []string) error {

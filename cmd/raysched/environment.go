@@ -11,7 +11,7 @@ import (
 	"github.com/spf13/pflag"
 )
 
-// ownVariables are the flags that mean something else than their namesakes do, and so
+// ownVariables are the flags that mean something other than their namesakes, and so
 // have their command's name in their variable. The address of a live cluster must not
 // bring synthetic nodes or load into it, nor its cluster file turn a real run into a
 // rehearsal.
@@ -58,7 +58,7 @@ func excluded(set *pflag.FlagSet, flag *pflag.Flag) bool {
 func describeVariables(command *cobra.Command) string {
 	lines := []string{"A variable can stand for any flag: RAYSCHED_DATA_DIR for --data-dir."}
 	for _, flag := range ownVariables[command.Name()] {
-		lines = append(lines, fmt.Sprintf("That of this command's --%s is %s.", flag, variableOf(command, flag)))
+		lines = append(lines, fmt.Sprintf("For this command's --%s it is %s.", flag, variableOf(command, flag)))
 	}
 	return strings.Join(lines, "\n")
 }

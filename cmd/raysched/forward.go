@@ -16,8 +16,8 @@ func newForwardCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "forward --peers A,B,C",
 		Short: "Pass this machine's calls on to the leader",
-		Long: "Pass this machine's calls on to whichever replica leads. Ray's own clients take a minute to leave " +
-			"a frozen host; with a forwarder on each Ray node, they take seconds.",
+		Long: `Pass this machine's calls on to whichever replica leads. Ray's own clients take a minute to
+leave a frozen host; with a forwarder on each Ray node, they take seconds.`,
 		Example: "  raysched forward --peers 10.0.0.1:6379,10.0.0.2:6379,10.0.0.3:6379",
 		Args:    cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) (err error) {

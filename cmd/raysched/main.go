@@ -1,4 +1,11 @@
 // Command raysched is a control plane and scheduler for Ray clusters.
+//
+// This package is flags, output and wiring; the rules live in the packages that it calls.
+// Each command has a file of its name, and one ending in "report" if it has much to print.
+//
+// Every command takes its flags from the environment too, and but for run exits with one
+// of the three statuses below. Users' text reaches the terminal only as text, and a pipe
+// gets no escapes.
 package main
 
 import (

@@ -5,23 +5,13 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"time"
 
 	"github.com/spf13/cobra"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
-	"github.com/raysched/raysched/gcs/peer"
 	"github.com/raysched/raysched/proto/apipb"
-	"github.com/raysched/raysched/proto/transport"
-)
-
-const (
-	// transferTimeout is long enough to move a large state over a slow network.
-	transferTimeout = 10 * time.Minute
-	knockTimeout    = 3 * time.Second
-	leaderPoll      = 50 * time.Millisecond
 )
 
 func newMembersCommand() *cobra.Command {
@@ -30,17 +20,13 @@ func newMembersCommand() *cobra.Command {
   raysched members add 10.0.0.4:6379
   raysched members remove 10.0.0.1:6379
   raysched members hand-over`
-	handOver := newMembersChange("hand-over [ADDRESS]", "Make another replica the leader", cobra.MaximumNArgs(1), handOver)
-	handOver.Aliases = []string{"transfer"}
+	handOverCommand := newMembersChange("hand-over [ADDRESS]", "Make another replica the leader", cobra.MaximumNArgs(1), handOver)
+	handOverCommand.Aliases = []string{"transfer"}
 	command.AddCommand(
 		newMembersList("list", "List the replicas; this needs no leader"),
-		newMembersChange("add ADDRESS", "Admit a replica that was started empty, with --peers, and wait until it votes", cobra.ExactArgs(1),
-			func(ctx context.Context, conn *grpc.ClientConn, request *apipb.MemberRequest) error {
-				_, err := apipb.NewAdminClient(conn).AddMember(ctx, request)
-				return err
-			}),
+		newMembersChange("add ADDRESS", "Admit a replica that was started empty, with --peers, and wait until it votes", cobra.ExactArgs(1), addMember),
 		newMembersChange("remove ADDRESS", "Take a replica out of the cluster", cobra.ExactArgs(1), removeMember),
-		handOver,
+		handOverCommand,
 	)
 	return command
 }
@@ -77,30 +63,9 @@ func newMembersChange(use, short string, args cobra.PositionalArgs, change func(
 	return command
 }
 
-// connectAtLength is connect for work that may outlast its timeout, which then only
-// bounds the wait for a leader.
-func (f *clientFlags) connectAtLength(parent context.Context, use func(context.Context, *grpc.ClientConn) error) error {
-	return f.connect(parent, func(ctx context.Context, conn *grpc.ClientConn) error {
-		if _, err := awaitLeader(ctx, conn, ""); err != nil {
-			return err
-		}
-		ctx, cancel := context.WithTimeout(parent, transferTimeout)
-		defer cancel()
-		return use(ctx, conn)
-	})
-}
-
-// awaitLeader returns the leader's address once there is a leader other than former.
-func awaitLeader(ctx context.Context, conn *grpc.ClientConn, former string) (string, error) {
-	ctx, cancel := context.WithTimeout(ctx, callTimeout)
-	defer cancel()
-	for {
-		members, err := apipb.NewMembersClient(conn).ListMembers(ctx, &apipb.ListMembersRequest{})
-		if err != nil || members.Leader != "" && members.Leader != former {
-			return members.GetLeader(), err
-		}
-		time.Sleep(leaderPoll)
-	}
+func addMember(ctx context.Context, conn *grpc.ClientConn, request *apipb.MemberRequest) error {
+	_, err := apipb.NewAdminClient(conn).AddMember(ctx, request)
+	return err
 }
 
 func removeMember(ctx context.Context, conn *grpc.ClientConn, request *apipb.MemberRequest) error {
@@ -159,34 +124,4 @@ func printReplicas(out io.Writer, replicas []*apipb.Replica) {
 		rows.add(r.Address, r.Role, fmt.Sprint(r.LastIndex), r.Trouble)
 	}
 	rows.print(out, 0)
-}
-
-// strandedError is the failure of a call to a replica that has no leader.
-type strandedError struct {
-	address string
-	members *apipb.ListMembersReply
-}
-
-func (e *strandedError) Error() string {
-	if e.members.Leader != "" {
-		return fmt.Sprintf("%s had no leader just now; try again, or pass --address %s", e.address, e.members.Leader)
-	}
-	return fmt.Sprintf("%s has no leader, which takes a majority of its %s; `raysched members` shows them",
-		e.address, plural(len(e.members.Replicas), "replica"))
-}
-
-// askIfStranded calls as replicas do, whom one without a leader still answers. It
-// returns nil if no replica does.
-func askIfStranded(ctx context.Context, security transport.Security, address string) error {
-	conn, err := peer.Dialer{Security: security}.Dial(address)
-	if err != nil {
-		return err
-	}
-	defer conn.Close()
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), knockTimeout)
-	defer cancel()
-	if members, err := apipb.NewMembersClient(conn).ListMembers(ctx, &apipb.ListMembersRequest{}); err == nil && len(members.Replicas) > 1 {
-		return &strandedError{address, members}
-	}
-	return nil
 }

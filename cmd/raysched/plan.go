@@ -110,7 +110,8 @@ func describeNodes(nodes []string) string {
 		return counts[node] > 1
 	})
 	for i, node := range distinct {
-		if distinct[i] = resources.Printable(node); counts[node] > 1 {
+		distinct[i] = resources.Printable(node)
+		if counts[node] > 1 {
 			distinct[i] += fmt.Sprintf(" ×%d", counts[node])
 		}
 	}

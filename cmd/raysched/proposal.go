@@ -30,10 +30,10 @@ type proposalFlags struct {
 func (f *proposalFlags) register(command *cobra.Command) {
 	set := command.Flags()
 	set.StringVar(&f.resources, "resources", "", `what a task asks for, as CPU=4,GPU=0.5 or as JSON`)
-	set.BoolVar(&f.actor, "actor", false, "take --resources for an actor's")
-	set.StringArrayVar(&f.bundles, "bundle", nil, "a group's bundle, written like --resources; 6:CPU=4 is six of them (repeatable)")
-	set.StringVar(&f.strategy, "strategy", "", "the group's: PACK (the default), SPREAD, STRICT_PACK or STRICT_SPREAD")
-	set.StringArrayVar(&f.selector, "selector", nil, "a label selector's KEY=VALUE, for the request or every bundle (repeatable)")
+	set.BoolVar(&f.actor, "actor", false, "plan an actor with --resources, not a task")
+	set.StringArrayVar(&f.bundles, "bundle", nil, "a group's bundle: `AMOUNTS` as for --resources; 6:CPU=4 is six of them (repeatable)")
+	set.StringVar(&f.strategy, "strategy", "", "the group's strategy: PACK (the default), SPREAD, STRICT_PACK or STRICT_SPREAD")
+	set.StringArrayVar(&f.selector, "selector", nil, "a label selector's `KEY=VALUE`, for the request or every bundle (repeatable)")
 	set.Uint32Var(&f.count, "count", 1, "how many such tasks, actors or groups")
 	set.StringVar(&f.namespace, "namespace", "", "the Ray namespace in which raysched/apart and raysched/together are read")
 	command.MarkFlagsMutuallyExclusive("resources", "bundle")
@@ -91,7 +91,8 @@ func (f *proposalFlags) proposal() (*apipb.Proposal, error) {
 	if err != nil {
 		return nil, fmt.Errorf("--resources %q: %w", f.resources, err)
 	}
-	if p.Kind, p.Asks = "task", []*apipb.Ask{{Resources: amounts.Units(), LabelSelector: selector}}; f.actor {
+	p.Kind, p.Asks = "task", []*apipb.Ask{{Resources: amounts.Units(), LabelSelector: selector}}
+	if f.actor {
 		p.Kind = "actor"
 	}
 	return p, nil

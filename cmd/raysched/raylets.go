@@ -8,7 +8,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/dustin/go-humanize/english"
 	"github.com/spf13/cobra"
 
 	"github.com/raysched/raysched/proto/transport"
@@ -80,7 +79,7 @@ func runRaylets(ctx context.Context, out io.Writer, flags clientFlags, types []r
 
 func printRaylets(out io.Writer, flags clientFlags, nodes []*raylet.Node) error {
 	if !flags.json {
-		_, err := fmt.Fprintf(out, "%s joined %s; interrupt to stop\n", english.Plural(len(nodes), "synthetic node", ""), flags.address)
+		_, err := fmt.Fprintf(out, "%s joined %s; interrupt to stop\n", plural(len(nodes), "synthetic node"), flags.address)
 		return err
 	}
 	type joined struct {

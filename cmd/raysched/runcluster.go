@@ -3,14 +3,10 @@ package main
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"fmt"
-	"io"
-	"maps"
 	"os"
 	"os/exec"
 	"path/filepath"
-	"slices"
 	"strings"
 	"time"
 
@@ -18,12 +14,7 @@ import (
 
 	"github.com/raysched/raysched/gcs"
 	"github.com/raysched/raysched/integration/launch"
-	"github.com/raysched/raysched/proto/apipb"
-	"github.com/raysched/raysched/scheduler/diagnosis"
 )
-
-// reportRows is how many entries of each list a report shows as text.
-const reportRows = 40
 
 // syntheticFlags are the flags of `run` that need --cluster.
 type syntheticFlags struct {
@@ -36,8 +27,8 @@ type syntheticFlags struct {
 
 func newSyntheticFlags() *syntheticFlags {
 	f := &syntheticFlags{set: pflag.NewFlagSet("run", pflag.ContinueOnError)}
-	f.set.StringArrayVar(&f.kills, "kill-node", nil, "`NODE@TIME`, such as gpu-0@30s: kill a node that long after the program connects; repeatable")
-	f.set.StringArrayVar(&f.adds, "add-node", nil, "`TYPE@TIME`, such as gpu@1m: add a node then; repeatable")
+	f.set.StringArrayVar(&f.kills, "kill-node", nil, "kill a node that long after the program connects: `NODE@TIME`, such as gpu-0@30s (repeatable)")
+	f.set.StringArrayVar(&f.adds, "add-node", nil, "add a node likewise: `TYPE@TIME`, such as gpu@1m (repeatable)")
 	f.set.DurationVar(&f.stuckAfter, "stuck-after", 5*time.Minute, "give up when work is blocked and nothing has changed for this long; 0 is never")
 	f.set.StringVar(&f.python, "python", "", "the Python that has Ray (default: the command if it is a Python, else python3)")
 	f.set.BoolVar(&f.json, "json", false, "print the report as JSON, and the program's output on standard error")
@@ -97,64 +88,4 @@ func (f *syntheticFlags) run(ctx context.Context, daemon gcs.Config, args []stri
 		return err
 	}
 	return exitStatus(report.Status)
-}
-
-func printRunJSON(out io.Writer, report *launch.Report) error {
-	var why strings.Builder
-	if report.Why != nil {
-		if err := printMessage(&why, report.Why); err != nil {
-			return err
-		}
-	}
-	return printJSON(out, struct {
-		*launch.Report
-		Why json.RawMessage `json:"why,omitempty"`
-	}{report, json.RawMessage(why.String())})
-}
-
-func printRun(out io.Writer, report *launch.Report, stuckAfter time.Duration) {
-	printRows(out, newTable("NODE", "AT", "WAS"), report.Nodes, func(e launch.Event) []string {
-		return []string{e.Node, spanOfSeconds(e.At), e.What}
-	})
-	printRows(out, newTable("PLACED", "IN GROUP", "WHERE"), report.Placed, func(p *launch.Placement) []string {
-		return []string{p.Kind + " " + p.Name, p.Group, describePlacement(p)}
-	})
-	printRows(out, newTable("WAITED", "FOR", "VERDICT", "WHY"), report.Waited, func(w *launch.Wait) []string {
-		return []string{w.Kind + " " + w.Name, spanOfSeconds(w.Seconds), w.Verdict, w.Headline}
-	})
-	switch {
-	case report.Stuck:
-		fmt.Fprintf(out, "\nraysched ended the program: work cannot run, and nothing has changed for %s.\n\n", diagnosis.Span(stuckAfter))
-		printWhy(out, report.Why)
-	case len(report.Waited) == 0:
-		fmt.Fprintln(out, "\nNothing had to wait for room.")
-	}
-}
-
-func printRows[T any](out io.Writer, t *table, items []T, row func(T) []string) {
-	for _, item := range items[:min(len(items), reportRows)] {
-		t.add(row(item)...)
-	}
-	if t.print(out, 0); len(items) > reportRows {
-		fmt.Fprintf(out, "and %d more; --json lists them\n", len(items)-reportRows)
-	}
-}
-
-func spanOfSeconds(seconds float64) string {
-	return diagnosis.Span(time.Duration(seconds) * time.Second)
-}
-
-func describePlacement(p *launch.Placement) string {
-	if p.Bundles != nil {
-		bundles := make([]*apipb.BundleStatus, len(p.Bundles))
-		for i, b := range p.Bundles {
-			bundles[i] = &apipb.BundleStatus{Resources: b.Resources, Node: strings.Join(b.Nodes, " then ")}
-		}
-		return describeBundles(bundles)
-	}
-	workers := 0
-	for _, count := range p.Workers {
-		workers += count
-	}
-	return fmt.Sprintf("%d × {%s} on %s", workers, describeAmounts(p.Resources), abridge(slices.Sorted(maps.Keys(p.Workers)), ", "))
 }

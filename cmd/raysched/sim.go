@@ -42,7 +42,7 @@ func newSimCommand() *cobra.Command {
 
 SCENARIO is YAML or JSON with node_types, work, faults and expectations, or a pod list in the
 CSV format of Alibaba's openb trace. The exit status is 1 if an expectation fails, or if work
-does not run of which that was not expected.`,
+does not run and no expectation names its state.`,
 		Example: `  raysched sim examples/half-a-group.yaml --html report.html
   raysched sim work.yaml --cluster raycluster.yaml --gpu-nodes reserved
   raysched sim work.yaml --from head.example:6379
@@ -79,7 +79,8 @@ func (f *simFlags) simulate(ctx context.Context, out io.Writer, path string) err
 	}
 	progress := newSimProgress()
 	result, err := f.play(ctx, s, sim.Options{Timeline: f.html != "", Progress: progress.show})
-	if progress.clear(); err != nil {
+	progress.clear()
+	if err != nil {
 		return err
 	}
 	if f.json {

@@ -8,7 +8,7 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/mattn/go-isatty"
+	"github.com/charmbracelet/x/ansi"
 
 	"github.com/raysched/raysched/integration/sim"
 	"github.com/raysched/raysched/integration/sim/report"
@@ -54,7 +54,8 @@ func printSimulation(out io.Writer, path string, r *sim.Result, all bool) {
 func printSimUsage(out io.Writer, r *sim.Result, rows int) {
 	usage := newTable("RESOURCE", "UTILISATION", "PEAK", "AT THE END", "STRANDED")
 	for _, u := range r.Resources {
-		amount, stranded := func(units float64) string { return resources.FormatUnits(u.Resource, units) }, ""
+		amount := func(units float64) string { return resources.FormatUnits(u.Resource, units) }
+		var stranded string
 		if s := r.StrandedGPUs; u.Resource == resources.GPU {
 			stranded = fmt.Sprintf("%s, or %s GPU-hours; %s at the end", report.Percent(s.Share), report.Number(s.Hours), report.Number(s.AtEnd))
 		}
@@ -76,7 +77,8 @@ func printProblems(out io.Writer, r *sim.Result, limit int) {
 		if p.Others > 0 {
 			heading += fmt.Sprintf(" and %d like it", p.Others)
 		}
-		if heading += ": " + report.State(p.State); p.ReasonCode != "" {
+		heading += ": " + report.State(p.State)
+		if p.ReasonCode != "" {
 			heading += " (" + p.ReasonCode + ")"
 		}
 		fmt.Fprintf(out, "\n%s\n  %s\n", heading, resources.Printable(p.Reason))
@@ -94,7 +96,7 @@ type simProgress struct {
 }
 
 func newSimProgress() *simProgress {
-	return &simProgress{terminal: isatty.IsTerminal(os.Stderr.Fd()), due: time.Now().Add(2 * time.Second)}
+	return &simProgress{terminal: terminalOf(os.Stderr) != terminal{}, due: time.Now().Add(2 * time.Second)}
 }
 
 func (p *simProgress) show(at sim.Progress) {
@@ -102,7 +104,8 @@ func (p *simProgress) show(at sim.Progress) {
 		return
 	}
 	line := fmt.Sprintf("%s played; %s of %s items have ended", report.Time(sim.Seconds(at.Now)), report.Number(float64(at.Ended)), report.Number(float64(at.Items)))
-	if p.clear(); p.terminal {
+	p.clear()
+	if p.terminal {
 		fmt.Fprint(os.Stderr, line)
 		p.shown, p.due = true, time.Now().Add(200*time.Millisecond)
 	} else {
@@ -113,6 +116,6 @@ func (p *simProgress) show(at sim.Progress) {
 
 func (p *simProgress) clear() {
 	if p.shown {
-		fmt.Fprint(os.Stderr, "\r\x1b[K")
+		fmt.Fprint(os.Stderr, "\r"+ansi.EraseLineRight)
 	}
 }

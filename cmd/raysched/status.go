@@ -4,15 +4,12 @@ import (
 	"context"
 	"fmt"
 	"io"
-	"slices"
 	"strings"
-	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/raysched/raysched/proto/apipb"
 	"github.com/raysched/raysched/resources"
-	"github.com/raysched/raysched/scheduler/diagnosis"
 )
 
 // statusRows is how many entries of each list are shown without --all.
@@ -105,18 +102,6 @@ func printStatus(out io.Writer, s *apipb.StatusReply) {
 	}
 }
 
-func describeNeeded(needed []*apipb.NodeCount) string {
-	var parts []string
-	for _, n := range needed {
-		parts = append(parts, fmt.Sprintf("%d of type %s", n.Count, resources.Printable(n.Type)))
-	}
-	return "Nodes to add for what waits, as far as the cluster file allows: " + strings.Join(parts, ", ") + ".\n"
-}
-
-func age(w *apipb.WorkRef) string {
-	return diagnosis.Span(time.Duration(w.AgeSeconds) * time.Second)
-}
-
 func describeFree(usage []*apipb.Usage) string {
 	var parts []string
 	for _, u := range usage {
@@ -125,38 +110,4 @@ func describeFree(usage []*apipb.Usage) string {
 		}
 	}
 	return strings.Join(parts, ", ")
-}
-
-func describeAmounts(units map[string]float64) string {
-	var amounts []resources.Amount
-	for name, amount := range units {
-		amounts = append(amounts, resources.Amount{Name: name, Quantity: resources.Reported(amount)})
-	}
-	return resources.Of(amounts...).String()
-}
-
-// describeBundles folds runs of equal bundles: "2 × {1 CPU} on a, b".
-func describeBundles(bundles []*apipb.BundleStatus) string {
-	var runs []string
-	for len(bundles) > 0 {
-		shape := describeAmounts(bundles[0].Resources)
-		var nodes []string
-		for ; len(bundles) > 0 && describeAmounts(bundles[0].Resources) == shape; bundles = bundles[1:] {
-			nodes = append(nodes, bundles[0].Node)
-			if bundles[0].Node == "" {
-				nodes[len(nodes)-1] = "(no node)"
-			}
-		}
-		count := len(nodes)
-		runs = append(runs, fmt.Sprintf("%d × {%s} on %s", count, shape, abridge(slices.Compact(nodes), ", ")))
-	}
-	return abridge(runs, "; ")
-}
-
-func abridge(items []string, separator string) string {
-	const shown = 8
-	if len(items) > shown {
-		items = append(items[:shown:shown], fmt.Sprintf("and %d more", len(items)-shown))
-	}
-	return strings.Join(items, separator)
 }

@@ -7,7 +7,6 @@ import (
 	"strings"
 
 	"github.com/charmbracelet/x/ansi"
-	"github.com/dustin/go-humanize/english"
 
 	"github.com/raysched/raysched/resources"
 )
@@ -93,5 +92,3 @@ func (t *table) lines(row int, widths []int, screen terminal) (lines []string) {
 	}
 	return lines
 }
-
-func plural(count int, noun string) string { return english.Plural(count, noun, "") }
