@@ -4,7 +4,10 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"net"
 	"os"
+	"strings"
+	"syscall"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -47,6 +50,9 @@ const callTimeout = 15 * time.Second
 
 // connect lends a connection, and words its failures for the user.
 func (f *clientFlags) connect(ctx context.Context, use func(context.Context, *grpc.ClientConn) error) error {
+	if _, _, err := net.SplitHostPort(f.address); err != nil || strings.Contains(f.address, "://") {
+		return fmt.Errorf("the address %q is not a control plane's host:port, such as %s; pass --address", f.address, defaultAddress)
+	}
 	security, err := transport.FromEnvironment()
 	if err != nil {
 		return err
@@ -68,7 +74,11 @@ func (f *clientFlags) connect(ctx context.Context, use func(context.Context, *gr
 	case codes.OK, codes.Unknown:
 		return err
 	case codes.Unavailable:
-		return fmt.Errorf("no daemon is serving at %s; start one with `raysched serve`, or pass --address (%s)", f.address, failure.Message())
+		cause := failure.Message()
+		if refused := syscall.ECONNREFUSED.Error(); strings.Contains(cause, refused) {
+			cause = refused // gRPC wraps it in three layers
+		}
+		return fmt.Errorf("no daemon is serving at %s (%s); start one with `raysched serve`, or pass --address", f.address, cause)
 	case codes.DeadlineExceeded:
 		return fmt.Errorf("%s did not answer within %s; its replicas may have no leader", f.address, callTimeout)
 	case codes.Unimplemented:

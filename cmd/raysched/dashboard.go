@@ -4,6 +4,8 @@ import (
 	"context"
 	_ "embed" // for the script
 	"fmt"
+	"net"
+	"strings"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
@@ -30,10 +32,19 @@ and a node with no CPUs, on which jobs' drivers and Serve's controller run. With
 		Example: `  raysched dashboard
   raysched dashboard --address 10.0.0.1:6379 -- --dashboard-port=8266 --autoscaling-config=cluster.yaml`,
 		RunE: func(command *cobra.Command, args []string) error {
-			if err := flags.connect(command.Context(), checkHeadless); err != nil {
+			var address string
+			err := flags.connect(command.Context(), func(ctx context.Context, conn *grpc.ClientConn) error {
+				cluster, err := apipb.NewSchedulerClient(conn).Status(ctx, &apipb.StatusRequest{Limit: 1})
+				if err != nil {
+					return err
+				}
+				address = addressForRay(flags.address, cluster.Leader)
+				return checkHeadless(ctx, conn)
+			})
+			if err != nil {
 				return err
 			}
-			return runDropIn(&pflag.FlagSet{}, append([]string{python, "-c", dashboardScript, flags.address}, args...))
+			return runDropIn(&pflag.FlagSet{}, append([]string{python, "-c", dashboardScript, address}, args...))
 		},
 	}
 	flags.registerAddress(command)
@@ -41,11 +52,19 @@ and a node with no CPUs, on which jobs' drivers and Serve's controller run. With
 	return command
 }
 
+// addressForRay is what the head node hands on to this machine's drivers and tools. They
+// would replace 127.0.0.1 by the machine's own address, which a daemon on loopback does not
+// serve, but they leave 0.0.0.0 alone.
+func addressForRay(dialled, listening string) string {
+	host, port, _ := net.SplitHostPort(dialled) // it has answered
+	if (host == "127.0.0.1" || host == "localhost") && strings.HasPrefix(listening, "127.0.0.1:") {
+		return "0.0.0.0:" + port
+	}
+	return dialled
+}
+
 // checkHeadless guards a cluster's head node, which a new one would replace.
 func checkHeadless(ctx context.Context, conn *grpc.ClientConn) error {
-	if _, err := apipb.NewSchedulerClient(conn).Status(ctx, &apipb.StatusRequest{}); err != nil {
-		return err
-	}
 	heads, err := wire.Checked(raypb.NewNodeInfoGcsServiceClient(conn).GetAllNodeInfo(ctx, &raypb.GetAllNodeInfoRequest{
 		StateFilter:   new(raypb.GcsNodeInfo_ALIVE),
 		NodeSelectors: []*raypb.GetAllNodeInfoRequest_NodeSelector{{NodeSelector: &raypb.GetAllNodeInfoRequest_NodeSelector_IsHeadNode{IsHeadNode: true}}},

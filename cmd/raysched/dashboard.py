@@ -58,6 +58,8 @@ services.start_ray_process = start_process
 
 temp_dir = gcs.internal_kv_get(b"temp_dir", b"session").decode()
 defaults = ["--num-cpus=0", "--num-gpus=0", "--include-dashboard=true"]
+# Jobs need this node's agent, and a worker on this machine may have taken its usual port.
+defaults.append("--dashboard-agent-listen-port=0")
 fixed = ["--head", "--block", "--port=0", "--disable-usage-stats", f"--temp-dir={temp_dir}"]
 sys.argv = ["ray", "start", *defaults, *flags, *fixed]
 sys.exit(main())

@@ -28,6 +28,9 @@ func newRayletsCommand() *cobra.Command {
 		Example: "  raysched raylets --cluster examples/one-cpu-short.yaml",
 		Args:    cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error {
+			if file == "" {
+				return errors.New("pass --cluster, a file that describes the nodes")
+			}
 			cluster, err := clusterfile.Load(file)
 			if err != nil {
 				return err
@@ -37,7 +40,6 @@ func newRayletsCommand() *cobra.Command {
 	}
 	flags.register(command)
 	command.Flags().StringVar(&file, "cluster", "", "a KubeRay RayCluster, a cluster-launcher config or a scenario")
-	cobra.CheckErr(command.MarkFlagRequired("cluster"))
 	return command
 }
 
