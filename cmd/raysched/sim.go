@@ -46,7 +46,7 @@ does not run and no expectation names its state.`,
 		Example: `  raysched sim examples/half-a-group.yaml --html report.html
   raysched sim work.yaml --cluster raycluster.yaml --gpu-nodes reserved
   raysched sim work.yaml --from head.example:6379
-  raysched sim examples/one-cpu-short.yaml --address 127.0.0.1:6379 --speed 60
+  raysched sim work.yaml --address 127.0.0.1:6379 --speed 60
   raysched sim pods.csv --cluster nodes.csv --fill 130`,
 		Args: cobra.ExactArgs(1),
 		RunE: func(command *cobra.Command, args []string) error {
