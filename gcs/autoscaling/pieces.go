@@ -33,7 +33,7 @@ func (p piece) key() string {
 	return string(key)
 }
 
-// Marks are labels without a value that say who is on a node. Ray calls them dynamic.
+// marks are labels without a value that say who is on a node. Ray calls them dynamic.
 type marks map[id.Node]resources.Labels
 
 // joinedMark is on every live node, so that a request can ask for a new one.
@@ -97,7 +97,7 @@ func tenants(s *scheduler.Snapshot) iter.Seq[tenant] {
 		}
 		for _, g := range s.Groups {
 			topology := g.Asked.Topology()
-			for i, node := range g.Nodes(len(g.Asked.Bundles)) {
+			for i, node := range g.BundleNodes() {
 				if node != "" && !yield(tenant{node, g.Namespace, policy.Tenancy(g.Asked.Bundles[i], topology), g}) {
 					return
 				}

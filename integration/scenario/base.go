@@ -11,6 +11,9 @@ import (
 	"github.com/raysched/raysched/scheduler/diagnosis"
 )
 
+// Untyped stands for the type of a live node that names none.
+const Untyped = "untyped"
+
 // FirstNodes returns the nodes that are up at the start. They may lack ids.
 func (b *Base) FirstNodes() []scheduler.Node {
 	if b.Nodes != nil {
@@ -33,33 +36,27 @@ func FromFacts(facts diagnosis.Facts) Base {
 	for _, n := range facts.Nodes {
 		if !n.Draining {
 			node := n.Node
-			node.Name, node.Type = c.unique("node ", n.Title()), cmp.Or(n.Type, "untyped")
+			node.Name, node.Type = c.unique("node ", n.Title()), cmp.Or(n.Type, Untyped)
 			c.nodes[n.ID], c.Nodes = node.Name, append(c.Nodes, node)
 		}
 	}
 	for _, g := range facts.Groups {
 		if g.State != placementgroup.Removed {
-			w := c.add(g.Work, g.Nodes(len(g.Asked.Bundles))...)
+			w := c.add(g.Work, g.BundleNodes()...)
 			w.Group, c.groups[id.Group(g.ID)] = g.Asked, w
 		}
 	}
 	for _, l := range facts.Leases {
-		c.add(l.Work, l.Node)
+		if l.Phase != scheduler.Releasing {
+			c.add(l.Work, l.Node)
+		}
 	}
 	for _, n := range facts.Nodes {
 		if len(n.Outside) > 0 && !n.Draining {
 			c.add(&scheduler.Work{Function: "tasks on " + c.nodes[n.ID], Request: resources.Request{Resources: n.Outside}}, n.ID)
 		}
 	}
-	for _, waiter := range facts.Waiting {
-		if waiter.Kind != scheduler.GroupKind {
-			c.add(waiter.Work)
-		}
-	}
-	for _, queued := range facts.Queued {
-		w := c.add(queued.Work)
-		w.Count, w.Numbered = min(queued.Count, MaxItems/len(facts.Queued)), true
-	}
+	c.addQueues(facts)
 	return c.Base
 }
 
@@ -69,6 +66,24 @@ type copier struct {
 	nodes  map[id.Node]string
 	groups map[id.Group]*Work
 	taken  map[string]int
+}
+
+// addQueues copies the tasks and actors that wait, at the scheduler or at raylets.
+func (c *copier) addQueues(facts diagnosis.Facts) {
+	copied := map[string]int{} // by class; the raylets' counts include these
+	for _, waiter := range facts.Waiting {
+		if waiter.Kind != scheduler.GroupKind {
+			c.add(waiter.Work)
+			copied[waiter.Class]++
+		}
+	}
+	for _, queued := range facts.Queued {
+		both := min(copied[queued.Class], queued.Count)
+		if copied[queued.Class] -= both; queued.Count > both {
+			w := c.add(queued.Work)
+			w.Count, w.Numbered = min(queued.Count-both, MaxItems/len(facts.Queued)), true
+		}
+	}
 }
 
 func (c *copier) unique(kind, name string) string {
@@ -82,7 +97,6 @@ func (c *copier) unique(kind, name string) string {
 func (c *copier) add(from *scheduler.Work, nodes ...id.Node) *Work {
 	w := newWork(c.unique("work ", cmp.Or(from.Title(), from.Kind.String())), from.Kind)
 	w.Job, w.Request = "job "+from.Job.String(), from.Request
-	w.Ordinary = from.Kind == scheduler.TaskKind && len(w.Request.Where.Full()) == len(w.Request.Where.Selector)
 	for _, node := range nodes {
 		if c.nodes[node] == "" {
 			w.PlacedOn = nil

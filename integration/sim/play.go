@@ -8,6 +8,7 @@ import (
 
 	"github.com/raysched/raysched/integration/scenario"
 	"github.com/raysched/raysched/resources"
+	"github.com/raysched/raysched/scheduler/scaling"
 )
 
 const (
@@ -85,7 +86,7 @@ type play struct {
 
 func newPlay(s *scenario.Scenario, options Options) *play {
 	p := &play{Scenario: s, Options: options, random: rand.New(rand.NewPCG(s.Seed, 0)), agenda: newAgenda()}
-	p.scaler = scaler{pacer: newPacer(scalingRound), due: never}
+	p.scaler = scaler{pacer: newPacer(scaling.Round), due: never}
 	p.cast()
 	p.meter = newMeter(p.entries)
 	return p
@@ -169,32 +170,5 @@ func (p *play) changed() {
 func (p *play) notice(text string) {
 	if len(p.notices) < maxNotices {
 		p.notices = append(p.notices, Notice{Seconds(p.now), text})
-	}
-}
-
-// pacer spaces a chore that visits the whole cluster, so that it takes a bounded
-// share of a run. It counts visits, not time, which keeps runs repeatable.
-type pacer struct {
-	least, rest time.Duration
-	last        time.Duration
-	spent       int
-}
-
-func newPacer(rest time.Duration) pacer { return pacer{least: rest, rest: rest, last: -rest} }
-
-// A chore may make freeVisits visits, and one more for every eventsPerVisit events.
-const freeVisits, eventsPerVisit = 1_000_000, 8
-
-func (c *pacer) inDebt(p *play) bool { return c.spent > freeVisits+p.handled/eventsPerVisit }
-
-// next returns when the chore may be done again.
-func (c *pacer) next() time.Duration { return c.last + c.rest }
-
-// charge notes that the chore was done. While it is in debt, its rests double.
-func (c *pacer) charge(p *play, visits int) {
-	if c.last, c.spent = p.now, c.spent+visits; c.inDebt(p) {
-		c.rest = min(2*c.rest, scenario.MaxTime)
-	} else {
-		c.rest = c.least
 	}
 }

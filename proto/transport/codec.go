@@ -31,11 +31,11 @@ func (codec) Marshal(v any) (mem.BufferSlice, error) {
 		_, err := message.MarshalToSizedBufferVT(data)
 		return mem.BufferSlice{mem.SliceBuffer(data)}, err
 	case *Raw:
-		buffers := make(mem.BufferSlice, len(*message))
+		pieces := make(mem.BufferSlice, len(*message))
 		for i, piece := range *message {
-			buffers[i] = mem.SliceBuffer(piece)
+			pieces[i] = mem.SliceBuffer(piece)
 		}
-		return buffers, nil
+		return pieces, nil
 	case proto.Message:
 		data, err := proto.Marshal(message)
 		return mem.BufferSlice{mem.SliceBuffer(data)}, err
@@ -48,7 +48,7 @@ func (codec) Unmarshal(data mem.BufferSlice, v any) error {
 		*raw = Raw{data.Materialize()}
 		return nil
 	}
-	buffer := data.MaterializeToBuffer(mem.DefaultBufferPool())
+	buffer := data.MaterializeToBuffer(buffers)
 	defer buffer.Free()
 	switch message := v.(type) {
 	case interface{ UnmarshalVT([]byte) error }:

@@ -71,6 +71,14 @@ func (h Holder) String() string {
 	return fmt.Sprintf("%d %s %ss", h.Count, resources.Printable(h.Work.Function), h.Work.Kind)
 }
 
+// Title returns the name of the one holder, or the name that they all share.
+func (h Holder) Title() string {
+	if h.Count > 1 {
+		return resources.Printable(h.Work.Function)
+	}
+	return h.Work.Title()
+}
+
 // seenFrom names a holder and its job to the owner of other work.
 func (h Holder) seenFrom(w *scheduler.Work) string {
 	switch {
@@ -118,7 +126,7 @@ func describe(need resources.Vector, where resources.Where) string {
 	return text
 }
 
-// printable makes one printable line of a message that may hold a user's text.
-func printable(message string) string {
+// oneLine makes one printable line of a message that may hold a user's text.
+func oneLine(message string) string {
 	return resources.Printable(strings.Join(strings.Fields(message), " "))
 }

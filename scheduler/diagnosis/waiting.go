@@ -30,7 +30,7 @@ func (e *explainer) typesNeeded() string {
 	assignments, _ := e.foresee(e.class, &e.query, grown)
 	var names []string
 	for _, assigned := range assignments {
-		if t := e.prospects.get().typeOf[assigned.Node]; t != nil {
+		if t := e.futures.get().typeOf[assigned.Node]; t != nil {
 			names = append(names, resources.Printable(t.Name))
 		}
 	}
@@ -85,7 +85,7 @@ func (e *explainer) holdsAndClosedNodes() (holders []*scheduler.Work, closed []s
 
 // fitsLive reports whether the work fits now, or would after an alteration, which
 // is called with each node to make it and then to undo it.
-func (e *explainer) fitsLive(alter func(node int, make bool)) bool {
+func (e *explainer) fitsLive(alter func(node int, done bool)) bool {
 	if alter != nil {
 		for i := range e.Nodes {
 			alter(i, true)
@@ -100,15 +100,7 @@ func (e *explainer) fitsLive(alter func(node int, make bool)) bool {
 }
 
 func (e *explainer) liftHolds(node int, lifted bool) {
-	live := e.live.get()
-	for _, held := range e.Nodes[node].Held {
-		if lifted {
-			live.nodes[node].Free.Give(held.Grant)
-		} else {
-			live.nodes[node].Free.Claim(held.Grant)
-		}
-		live.Changed(live.nodes[node])
-	}
+	e.live.get().setLifted(node, e.Nodes[node].Held, lifted)
 }
 
 func (e *explainer) reopen(node int, open bool) {
