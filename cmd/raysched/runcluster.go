@@ -28,7 +28,7 @@ type syntheticFlags struct {
 func newSyntheticFlags() *syntheticFlags {
 	f := &syntheticFlags{set: pflag.NewFlagSet("run", pflag.ContinueOnError)}
 	f.set.StringArrayVar(&f.kills, "kill-node", nil, "kill a node that long after the program connects: `NODE@TIME`, such as gpu-0@30s (repeatable)")
-	f.set.StringArrayVar(&f.adds, "add-node", nil, "add a node likewise: `TYPE@TIME`, such as gpu@1m (repeatable)")
+	f.set.StringArrayVar(&f.adds, "add-node", nil, "add a node that long after the program connects: `TYPE@TIME`, such as gpu@1m (repeatable)")
 	f.set.DurationVar(&f.stuckAfter, "stuck-after", 5*time.Minute, "give up when work is blocked and nothing has changed for this long; 0 is never")
 	f.set.StringVar(&f.python, "python", "", "the Python that has Ray (default: the command if it is a Python, else python3)")
 	f.set.BoolVar(&f.json, "json", false, "print the report as JSON, and the program's output on standard error")
