@@ -3,18 +3,17 @@ package main
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"fmt"
-	"io"
+	"net"
 	"os"
+	"strings"
+	"syscall"
 	"time"
 
 	"github.com/spf13/cobra"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
-	"google.golang.org/protobuf/encoding/protojson"
-	"google.golang.org/protobuf/proto"
 
 	"github.com/raysched/raysched/proto/apipb"
 	"github.com/raysched/raysched/proto/transport"
@@ -51,6 +50,9 @@ const callTimeout = 15 * time.Second
 
 // connect lends a connection, and words its failures for the user.
 func (f *clientFlags) connect(ctx context.Context, use func(context.Context, *grpc.ClientConn) error) error {
+	if _, _, err := net.SplitHostPort(f.address); err != nil || strings.Contains(f.address, "://") {
+		return fmt.Errorf("the address %q is not a control plane's host:port, such as %s; pass --address", f.address, defaultAddress)
+	}
 	security, err := transport.FromEnvironment()
 	if err != nil {
 		return err
@@ -72,7 +74,11 @@ func (f *clientFlags) connect(ctx context.Context, use func(context.Context, *gr
 	case codes.OK, codes.Unknown:
 		return err
 	case codes.Unavailable:
-		return fmt.Errorf("no daemon is serving at %s; start one with `raysched serve`, or pass --address (%s)", f.address, failure.Message())
+		cause := failure.Message()
+		if refused := syscall.ECONNREFUSED.Error(); strings.Contains(cause, refused) {
+			cause = refused // gRPC wraps it in three layers
+		}
+		return fmt.Errorf("no daemon is serving at %s (%s); start one with `raysched serve`, or pass --address", f.address, cause)
 	case codes.DeadlineExceeded:
 		return fmt.Errorf("%s did not answer within %s; its replicas may have no leader", f.address, callTimeout)
 	case codes.Unimplemented:
@@ -87,19 +93,4 @@ func (f *clientFlags) call(ctx context.Context, use func(context.Context, apipb.
 	return f.connect(ctx, func(ctx context.Context, conn *grpc.ClientConn) error {
 		return use(ctx, apipb.NewSchedulerClient(conn))
 	})
-}
-
-// printMessage writes a reply as JSON, under the field names of its .proto file.
-func printMessage(out io.Writer, message proto.Message) error {
-	encoded, err := protojson.MarshalOptions{UseProtoNames: true, EmitDefaultValues: true}.Marshal(message)
-	if err != nil {
-		return err
-	}
-	return printJSON(out, json.RawMessage(encoded))
-}
-
-func printJSON(out io.Writer, value any) error {
-	encoder := json.NewEncoder(out)
-	encoder.SetIndent("", "  ")
-	return encoder.Encode(value)
 }

@@ -8,7 +8,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/dustin/go-humanize/english"
 	"github.com/spf13/cobra"
 
 	"github.com/raysched/raysched/proto/transport"
@@ -29,6 +28,9 @@ func newRayletsCommand() *cobra.Command {
 		Example: "  raysched raylets --cluster examples/one-cpu-short.yaml",
 		Args:    cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error {
+			if file == "" {
+				return errors.New("pass --cluster, a file that describes the nodes")
+			}
 			cluster, err := clusterfile.Load(file)
 			if err != nil {
 				return err
@@ -38,7 +40,6 @@ func newRayletsCommand() *cobra.Command {
 	}
 	flags.register(command)
 	command.Flags().StringVar(&file, "cluster", "", "a KubeRay RayCluster, a cluster-launcher config or a scenario")
-	cobra.CheckErr(command.MarkFlagRequired("cluster"))
 	return command
 }
 
@@ -80,7 +81,7 @@ func runRaylets(ctx context.Context, out io.Writer, flags clientFlags, types []r
 
 func printRaylets(out io.Writer, flags clientFlags, nodes []*raylet.Node) error {
 	if !flags.json {
-		_, err := fmt.Fprintf(out, "%s joined %s; interrupt to stop\n", english.Plural(len(nodes), "synthetic node", ""), flags.address)
+		_, err := fmt.Fprintf(out, "%s joined %s; interrupt to stop\n", plural(len(nodes), "synthetic node"), flags.address)
 		return err
 	}
 	type joined struct {
