@@ -47,7 +47,7 @@ func (r *Reservation) Answered(call Call, answer Answer) Actions {
 		}
 		// Cancels are safe to repeat, so the many of a removal are logged once.
 		a.Log = !r.removed || r.Empty()
-	case leg.Phase != call.Phase || answer == Unknown && leg.beside:
+	case leg.Phase != call.Phase || answer == Unknown && leg.mayHaveWorkers():
 		r.call(leg, &a)
 	case answer == Unknown:
 		r.rollBack(&a)
@@ -84,7 +84,7 @@ func (r *Reservation) advance(a *Actions) {
 // have been sent: those go on to commit, and leave less to repair.
 func (r *Reservation) rollBack(a *Actions) {
 	for leg := range r.Legs() {
-		if leg.Phase == Deferred || leg.Phase < Committing && !leg.beside {
+		if leg.Phase == Deferred || leg.Phase < Committing && !leg.mayHaveWorkers() {
 			r.cancel(leg, a)
 		}
 	}
@@ -165,6 +165,9 @@ func (r *Reservation) free(leg *Leg, a *Actions) {
 func (r *Reservation) call(leg *Leg, a *Actions) {
 	if leg.calling == 0 && (leg.Phase == Preparing || leg.Phase == Committing || leg.Phase == Cancelling) {
 		leg.calling = leg.Phase
-		a.Calls = append(a.Calls, Call{leg, leg.LegRecord})
+		a.Calls = append(a.Calls, Call{
+			Leg: leg, LegRecord: leg.LegRecord,
+			Unlogged: leg.Phase == Committing && r.isSole(leg), Alone: leg.Phase == Preparing && leg.inherited,
+		})
 	}
 }

@@ -43,13 +43,23 @@ type Leg struct {
 	calling Phase
 	// beside marks a repair on a node that holds surviving bundles.
 	beside bool
+	// inherited marks a sole leg that an earlier leader may have committed.
+	inherited bool
 }
+
+// mayHaveWorkers reports whether rolling the leg back could kill some.
+func (l *Leg) mayHaveWorkers() bool { return l.beside || l.inherited }
 
 // Call is a request to a leg's raylet: to prepare, commit or cancel.
 type Call struct {
 	Leg *Leg
 	// LegRecord is the leg at the time of the call; its Phase says what to ask.
 	LegRecord
+	// Unlogged marks the commit of a sole leg, which need not wait for the log.
+	Unlogged bool
+	// Alone marks a prepare of bundles that may be committed. It must not share a request
+	// with others, for a raylet that refuses one drops those listed before it.
+	Alone bool
 }
 
 // Answer is the outcome of a call.

@@ -69,6 +69,8 @@ func Restore(bundles int, record Record) (*Reservation, Actions) {
 	r.markBeside()
 	for _, leg := range r.legs {
 		switch leg.Phase {
+		case Preparing:
+			leg.inherited = r.isSole(leg)
 		case Prepared, Committing, Committed:
 			a.Held = append(a.Held, leg)
 		}
@@ -125,6 +127,9 @@ func (r *Reservation) Empty() bool { return len(r.legs) == r.inPhase[gone] }
 // Unsettled reports whether a call about the leg is unresolved, in which case
 // no new attempt may use its node: the calls could arrive in either order.
 func (l *Leg) Unsettled() bool { return l.calling != 0 }
+
+// isSole reports whether a leg is the whole group, so that its node's word decides.
+func (r *Reservation) isSole(leg *Leg) bool { return len(leg.Holdings) == len(r.byBundle) }
 
 func (r *Reservation) attempting() bool {
 	return r.inPhase[Deferred]+r.inPhase[Preparing]+r.inPhase[Prepared] > 0

@@ -29,14 +29,20 @@ func play(t *testing.T, bundles int, script string) {
 		event, want, _ := strings.Cut(line, "->")
 		words := strings.Fields(event)
 		actions := p.do(words[0], words[1:])
-		if actions.Log {
+		if actions.Log && !slices.ContainsFunc(actions.Calls, func(call pg.Call) bool { return call.Unlogged }) {
 			p.stored = p.Record()
 		}
 		var calls []string
 		for _, call := range actions.Calls {
 			p.out[string(call.Node)] = call
 			calls = append(calls, verbs[call.Phase]+" "+string(call.Node))
-			if !slices.ContainsFunc(p.stored.Legs, func(leg pg.LegRecord) bool { return leg.Node == call.Node && leg.Phase == call.Phase }) {
+			if call.Alone {
+				calls[len(calls)-1] += " alone"
+			}
+			follows := func(leg pg.LegRecord) bool {
+				return leg.Node == call.Node && (leg.Phase == call.Phase || call.Unlogged && leg.Phase == pg.Preparing)
+			}
+			if !slices.ContainsFunc(p.stored.Legs, follows) {
 				t.Fatalf("%s: a call does not follow from the stored record", words)
 			}
 		}
@@ -158,7 +164,14 @@ func TestReservation(t *testing.T) {
 			yield       -> RESCHEDULING cancel a, cancel b, needs nodes
 			begin c:012 -> RESCHEDULING prepare c
 			done a      -> RESCHEDULING
-			restore     -> RESCHEDULING cancel b, prepare c`,
+			restore     -> RESCHEDULING cancel b, prepare c alone`,
+		"a sole leg that may be committed is never rolled back": `
+			begin a:012 -> PENDING prepare a
+			done a      -> PREPARED commit a
+			restore     -> PENDING prepare a alone
+			unknown a   -> PENDING prepare a alone
+			done a      -> PREPARED commit a
+			done a      -> CREATED`,
 	} {
 		t.Run(name, func(t *testing.T) { play(t, 3, script) })
 	}

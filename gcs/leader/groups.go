@@ -84,8 +84,8 @@ func (l *Leader) settle(g *group, state placementgroup.State, failure string) {
 	switch {
 	case pending == nil:
 	case state == placementgroup.Created:
-		// The decision was durable before the first commit was sent, so any leader
-		// would get this far: there is no need to wait for the disk again.
+		// Any leader would get this far from what was durable before the first commit
+		// was sent, so there is no need to wait for the disk again.
 		g.outcome = nil
 		pending.keep(GroupOutcome{Ready: true})
 	case state == placementgroup.Removed:
@@ -129,8 +129,8 @@ func (l *Leader) callAboutBundles(call scheduler.BundleCall) {
 	if raylet == nil {
 		return
 	}
-	l.then(func() {
-		out := outbound.BundleCall{Bundles: make([]*raypb.Bundle, len(call.Holdings)), Done: func(answer placementgroup.Answer) {
+	send := func() {
+		out := outbound.BundleCall{Bundles: make([]*raypb.Bundle, len(call.Holdings)), Alone: call.Alone, Done: func(answer placementgroup.Answer) {
 			l.config.Metrics.answered(call.Phase, answer)
 			l.post(func() { l.core.BundlesAnswered(call, answer) })
 		}}
@@ -146,5 +146,10 @@ func (l *Leader) callAboutBundles(call scheduler.BundleCall) {
 		default:
 			raylet.Cancel(out)
 		}
-	})
+	}
+	if call.Unlogged {
+		send()
+	} else {
+		l.then(send)
+	}
 }

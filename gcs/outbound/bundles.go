@@ -1,7 +1,6 @@
 package outbound
 
 import (
-	"context"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -21,6 +20,8 @@ const (
 type BundleCall struct {
 	Bundles []*raypb.Bundle
 	Done    func(placementgroup.Answer)
+	// Alone keeps a prepare out of others' requests.
+	Alone bool
 }
 
 // batcher sends a node one call at a time, in order, and joins whatever arrives
@@ -79,10 +80,16 @@ func (r *Raylet) answer(calls []BundleCall, answer placementgroup.Answer) {
 }
 
 // Prepare asks the raylet, once, to set bundles aside.
-func (r *Raylet) Prepare(call BundleCall) { r.prepares.add(r.caller, call, r.prepare) }
+func (r *Raylet) Prepare(call BundleCall) {
+	if call.Alone {
+		r.caller.Go(func() { r.prepare([]BundleCall{call}) })
+	} else {
+		r.prepares.add(r.caller, call, r.prepare)
+	}
+}
 
 func (r *Raylet) prepare(calls []BundleCall) {
-	ctx, cancel := context.WithTimeout(r.ctx, prepareTimeout)
+	ctx, cancel := within(r.ctx, prepareTimeout)
 	defer cancel()
 	reply, err := r.client.PrepareBundleResources(ctx, &raypb.PrepareBundleResourcesRequest{BundleSpecs: joined(calls)})
 	switch {

@@ -127,10 +127,21 @@ func unanswered(err error) bool {
 // promptly makes a call that must be answered within callTimeout.
 func promptly[Request, Reply, Option any](call func(context.Context, Request, ...Option) (Reply, error), request Request) func(context.Context) error {
 	return func(ctx context.Context) error {
-		ctx, cancel := context.WithTimeout(ctx, callTimeout)
+		ctx, cancel := within(ctx, callTimeout)
 		defer cancel()
 		_, err := call(ctx, request)
 		return err
+	}
+}
+
+// within is like [context.WithTimeout], but sets no deadline. That would travel as a
+// header which differs on each call, and so defeats HTTP/2's header table.
+func within(ctx context.Context, d time.Duration) (context.Context, context.CancelFunc) {
+	ctx, cancel := context.WithCancel(ctx)
+	timer := time.AfterFunc(d, cancel)
+	return ctx, func() {
+		timer.Stop()
+		cancel()
 	}
 }
 

@@ -22,7 +22,11 @@ func (l *leader) carryOut(effect scheduler.Effect) {
 	switch e := effect.(type) {
 	case scheduler.BundleCall:
 		w.riskCoup(e.Group)
-		l.onNode(e.Node, func(n *node) { l.callAboutBundles(n, e) })
+		if e.Unlogged && l.nodes[e.Node] {
+			l.callAboutBundles(w.node(e.Node), e)
+		} else {
+			l.onNode(e.Node, func(n *node) { l.callAboutBundles(n, e) })
+		}
 	case scheduler.RequestLease:
 		call := &leaseCall{}
 		l.asking[e.Seq] = call
