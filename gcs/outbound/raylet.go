@@ -13,6 +13,9 @@ import (
 	"github.com/raysched/raysched/resources/id"
 )
 
+// writeBuffer is small, as calls to a raylet are, and thousands can be written at once.
+const writeBuffer = 4 << 10
+
 // Raylet is the connection to one node. Callbacks may be skipped once it is
 // closed.
 type Raylet struct {
@@ -34,7 +37,7 @@ func hostPort(host string, port int32) string { return net.JoinHostPort(host, st
 
 // Raylet returns a connection to a node, which is opened on first use.
 func (c *Caller) Raylet(info *raypb.GcsNodeInfo, doubt func()) (*Raylet, error) {
-	conn, err := c.security.Dial(hostPort(info.NodeManagerAddress, info.NodeManagerPort))
+	conn, err := c.security.Dial(hostPort(info.NodeManagerAddress, info.NodeManagerPort), grpc.WithWriteBufferSize(writeBuffer))
 	if err != nil {
 		return nil, err
 	}
