@@ -13,6 +13,7 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/raysched/raysched/proto/raypb"
+	"github.com/raysched/raysched/raylet/books"
 )
 
 // Call names a method of a node, by its full gRPC name.
@@ -146,6 +147,9 @@ func (n *Node) misbehave(ctx context.Context, request any, info *grpc.UnaryServe
 		}
 		return reply, err
 	case i.fault.Effect == Refuse && call == Prepare:
+		if n.holdsAny(request.(*raypb.PrepareBundleResourcesRequest).BundleSpecs) {
+			return handle(ctx, request) // a refusal says that the node holds none
+		}
 		i.strike()
 		return &raypb.PrepareBundleResourcesReply{}, nil
 	case i.fault.Effect == Refuse && call == Lease:
@@ -156,6 +160,12 @@ func (n *Node) misbehave(ctx context.Context, request any, info *grpc.UnaryServe
 		return nil, failure
 	}
 	return handle(ctx, request)
+}
+
+func (n *Node) holdsAny(bundles []*raypb.Bundle) bool {
+	return slices.ContainsFunc(n.Inventory().Bundles, func(held books.HeldBundle) bool {
+		return slices.ContainsFunc(bundles, func(spec *raypb.Bundle) bool { return bundleID(spec) == held.ID })
+	})
 }
 
 // suffer returns nil if the call may go on.

@@ -18,7 +18,6 @@ const (
 	maxOwnerCalls = 64
 	// registrationPatience is how far a report may be ahead of its actor's registration.
 	registrationPatience = 30 * time.Second
-	registrationPoll     = 100 * time.Millisecond
 )
 
 // watchOwner asks an actor's owner to say when nothing refers to the actor, if that
@@ -54,15 +53,20 @@ func (l *Leader) watchOwner(actorID id.Actor, a *actor) {
 // can overtake the registration of an actor whose handle was dropped at once. It then
 // waits, so that the owner repeats it if this leader is lost.
 func (l *Leader) ActorOutOfScope(ctx context.Context, actorID id.Actor, revivals uint64) error {
-	for end := time.Now().Add(registrationPatience); ; time.Sleep(registrationPoll) {
+	for pause := 10 * time.Millisecond; ; pause *= 2 {
 		known := false
 		err := l.do(ctx, func() error {
 			known = l.actors[actorID] != nil
 			l.core.ActorOutOfScope(actorID, revivals)
 			return nil
 		})
-		if err != nil || known || time.Now().After(end) {
+		if err != nil || known || 2*pause > registrationPatience {
 			return err
+		}
+		select {
+		case <-time.After(pause):
+		case <-ctx.Done():
+		case <-l.ctx.Done():
 		}
 	}
 }

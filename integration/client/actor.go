@@ -134,6 +134,9 @@ func (a *Actor) kill(ctx context.Context, forGood bool) error {
 
 // Drop lets go of the owner's handle, which ends an actor that is not detached.
 func (a *Actor) Drop(ctx context.Context) error {
+	if a.spec == nil || a.spec.ActorCreationTaskSpec.IsDetached { // the handle owns nothing
+		return nil
+	}
 	_, err := wire.Checked(a.job.client.actors.ReportActorOutOfScope(ctx, &raypb.ReportActorOutOfScopeRequest{ActorId: []byte(a.id)}))
 	a.job.owner.drop(a.id)
 	return err
