@@ -1,6 +1,7 @@
 package replica
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -9,6 +10,7 @@ import (
 	"path/filepath"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/gofrs/flock"
 	"github.com/hashicorp/go-hclog"
@@ -24,6 +26,9 @@ const (
 	logDir       = "log"
 	snapshotsDir = "snapshots" // as hashicorp/raft names it
 )
+
+// lockPatience is how long a daemon that was just killed may take to let go.
+const lockPatience = 2 * time.Second
 
 // dataDir is an open data directory.
 type dataDir struct {
@@ -41,10 +46,12 @@ func openDir(path string, beforeSync func() error, load func(io.Reader) error) (
 		return nil, err
 	}
 	d := &dataDir{path: path, lock: flock.New(path, flock.SetFlag(os.O_RDONLY))}
-	if locked, err := d.lock.TryLock(); err != nil {
-		return nil, err
-	} else if !locked {
+	ctx, cancel := context.WithTimeout(context.Background(), lockPatience)
+	defer cancel()
+	if _, err := d.lock.TryLockContext(ctx, lockPatience/20); errors.Is(err, context.DeadlineExceeded) {
 		return nil, errors.New("another raysched daemon is using it; stop that one, or choose another --data-dir")
+	} else if err != nil {
+		return nil, err
 	}
 	fresh, err := checkFormat(path)
 	if fresh {
