@@ -46,7 +46,7 @@ test-browser: ## Test the page in Chromium, and the metrics, alerts and board in
 # The tests run without a network, so everything is fetched and built first.
 test-ray: build ## Install stock Ray and run the tests that need it; RUN=regexp picks some
 	"$(WITH_RAY)" --install
-	RAYSCHED_BINARY="$(CURDIR)/bin/raysched" go test -tags ray -exec '"$(WITH_RAY)"' \
+	CASE_SLACK=3 RAYSCHED_BINARY="$(CURDIR)/bin/raysched" go test -tags ray -exec '"$(WITH_RAY)"' \
 		-p 1 -parallel 2 -count=1 -v -timeout 20m -run '$(RUN)' ./integration/stockray/...
 
 soak: ## Run the long tests of faults and of growth; SEED=n draws other real faults

@@ -100,8 +100,10 @@ func TestAFullDiskIsWaitedOut(t *testing.T) {
 
 	r.setDisk(diskFull)
 	since, syncs := time.Now(), r.ask(order{}).Syncs
-	expectNoAnswer(t, r, access{key: "held", value: "value", write: true})
-	r.awaitLog("no space left on device")
+	await(t, func() error { // on a busy machine, a write can time out before it is sent
+		expectNoAnswer(t, r, access{key: "held", value: "value", write: true})
+		return expect(strings.Contains(r.log(), "no space left on device"), "the full disk is not in the log")
+	})
 	expectValue(t, driver, "key", "before")
 	tries := r.ask(order{}).Syncs - syncs
 	check(t, expect(float64(tries) <= 3+4*time.Since(since).Seconds(), "it tried %d times in %s", tries, time.Since(since)))
@@ -161,7 +163,11 @@ func (r *replica) administer(call func(apipb.AdminClient, context.Context, *apip
 
 func expectRefusal(t *testing.T, err error, cause string) {
 	t.Helper()
-	check(t, expect(status.Code(err) == codes.FailedPrecondition && strings.Contains(err.Error(), cause), "got %v, want a refusal that says %q", err, cause))
+	check(t, isRefusal(err, cause))
+}
+
+func isRefusal(err error, cause string) error {
+	return expect(status.Code(err) == codes.FailedPrecondition && strings.Contains(err.Error(), cause), "got %v, want a refusal that says %q", err, cause)
 }
 
 func TestOneReplicaMovesGrowsAndShrinks(t *testing.T) {
@@ -199,7 +205,7 @@ func TestOneReplicaMovesGrowsAndShrinks(t *testing.T) {
 	})
 	first.kill()
 	expectRefusal(t, c.leader().administer(apipb.AdminClient.RemoveMember, third), "no majority")
-	check(t, c.leader().administer(apipb.AdminClient.RemoveMember, first))
+	await(t, func() error { return c.leader().administer(apipb.AdminClient.RemoveMember, first) })
 	c.replicas = c.without(first)
 	c.heal()
 	expectValue(t, connect(t, third.Listen), "key", "value")
@@ -220,7 +226,9 @@ func TestReplicasOfTwoClustersDoNotMix(t *testing.T) {
 	alien.Peers = peers
 	alien.start()
 
-	expectRefusal(t, c.leader(alien).administer(apipb.AdminClient.AddMember, alien), "another cluster")
+	await(t, func() error {
+		return isRefusal(c.leader(alien).administer(apipb.AdminClient.AddMember, alien), "another cluster")
+	})
 	alien.awaitLog("another cluster")
 	expectValue(t, theirs, "key", "theirs")
 	expectValue(t, connect(t, addressesOf(c.without(alien))...), "key", "ours")

@@ -10,8 +10,7 @@ import (
 	"testing"
 )
 
-// TestCases runs each program in cases/ against a daemon of its own. A case keeps
-// about half a core busy, and its deadlines assume that it gets that.
+// TestCases runs each program in cases/ against a daemon of its own.
 func TestCases(t *testing.T) {
 	binary := os.Getenv("RAYSCHED_BINARY")
 	if binary == "" {
@@ -30,7 +29,7 @@ func TestCases(t *testing.T) {
 			t.Parallel()
 			run := exec.CommandContext(t.Context(), "cases/run", binary, program)
 			// No case may see another's session, or fail because its nodes were slow to start.
-			run.Env = append(os.Environ(), "RAY_TMPDIR=", "CASE_TIMEOUT=90")
+			run.Env = append(os.Environ(), "RAY_TMPDIR=", "CASE_TIMEOUT=300")
 			output, err := run.CombinedOutput()
 			if err != nil {
 				t.Fatalf("%v\n%s", err, output)

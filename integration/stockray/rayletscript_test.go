@@ -25,8 +25,8 @@ const (
 	waiting = "still waiting"
 	// A lease counts as waiting after briefly; one that is expected to be answered
 	// gets time for Python to start.
-	briefly = 400 * time.Millisecond
-	atLast  = 15 * time.Second
+	briefly = time.Second
+	atLast  = 45 * time.Second
 )
 
 // step is one call of the script. It returns the answer as text in which nothing

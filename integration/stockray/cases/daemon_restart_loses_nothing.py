@@ -78,7 +78,7 @@ def case() -> str:
     h.expect(h.outcome(lambda: waiting, 1).kind == "waiting", "a task used the GPU node")
 
     pid, command = find_daemon()
-    second = subprocess.run(command, capture_output=True, text=True, timeout=10)
+    second = subprocess.run(command, capture_output=True, text=True, timeout=h.START_WITHIN)
     h.expect(second.returncode == 2 and "another raysched" in second.stderr, second.stderr)
 
     stop = threading.Event()
@@ -97,14 +97,20 @@ def case() -> str:
     h.expect(count == 2, f"the actor has counted to {count}, so it was restarted")
     heard = h.eventually(lambda: "counted to 2" in h.driver_output(), h.START_WITHIN)
     h.expect(heard, "the driver no longer gets its workers' output")
-    h.expect(h.eventually(lambda: free("slot") == 8, 15), f"{8 - free('slot'):g} bundles leaked")
+    h.expect(
+        h.eventually(lambda: free("slot") == 8, h.START_WITHIN),
+        f"{8 - free('slot'):g} bundles leaked",
+    )
     h.result(h.Worker.remote().pid.remote(), "a new actor")
 
     h.expect(h.outcome(lambda: waiting, 1).kind == "waiting", "a task used the GPU node")
     Path(release).touch()
     ran = [h.node_name(h.result(ref, "a task kept off GPU nodes")) for ref in (running, waiting)]
     h.expect(ran == ["cpu", "cpu"], f"the tasks ran on {ran}")
-    h.expect(h.eventually(lambda: free("CPU") == 8, 15), f"{free('CPU'):g} CPUs are free, not 8")
+    h.expect(
+        h.eventually(lambda: free("CPU") == 8, h.START_WITHIN),
+        f"{free('CPU'):g} CPUs are free, not 8",
+    )
     h.expect(len(ray.nodes()) == 3, "a sink shows among the nodes")
     return "a group, an actor, a KV entry, output and two tasks came through kill -9"
 

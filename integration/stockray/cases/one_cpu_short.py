@@ -31,7 +31,7 @@ def case() -> str:
     )
     h.expect(
         h.eventually(lambda: re.search(told, h.driver_output()), h.ERROR_WITHIN),
-        "the driver was not told of the group within 5 s",
+        f"the driver was not told of the group within {h.ERROR_WITHIN:g} s",
     )
     status, why = h.raysched("why", "read_shard")
     h.expect(status == 1 and re.search(told, why), f"`raysched why` ended with {status}: {why}")

@@ -98,7 +98,8 @@ def group_row(group, state: str) -> dict[str, Any]:
     until(lambda: h.state(group) == state, f"the group's being {state}")
     row = placement_group_table(group)
     row["bundles_to_node_id"] = h.bundle_nodes(group)
-    row["stats"] = {key: value for key, value in row["stats"].items() if "state" in key}
+    # While a group waits, stock Ray's scheduling state changes with each retry.
+    row["stats"] = row["stats"]["scheduling_state"] if state in ("CREATED", "REMOVED") else None
     return steady(row)
 
 

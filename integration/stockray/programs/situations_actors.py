@@ -93,7 +93,11 @@ def lingering(actor) -> ray.ObjectRef:
 @situation
 def constructor_raises():
     actor = Subject.options(max_restarts=2).remote(broken=True)
-    return {"first call": attempt(actor.ping.remote), **death(actor)}
+    seen = {"first call": attempt(actor.ping.remote), **death(actor)}
+    # These come with the constructor's reply, which races the report of its worker's death.
+    for racing in ("start_time", "repr_name", "timestamp"):
+        seen["row"].pop(racing, None)
+    return seen
 
 
 @situation

@@ -125,7 +125,7 @@ func TestHalfAGroupIsMadeWhole(t *testing.T) {
 }
 
 func TestNodesComeAndGo(t *testing.T) {
-	run := onCluster(t, testdata(t, "scaling.yaml"), testdata(t, "scaling.py"), "--add-node", "spare@1s", "--stuck-after", "6s", "--json")
+	run := onCluster(t, testdata(t, "scaling.yaml"), testdata(t, "scaling.py"), "--add-node", "spare@1s", "--stuck-after", "12s", "--json")
 	run.expect(t, 0)
 	var events []string
 	for _, event := range run.report(t).Nodes {

@@ -17,6 +17,6 @@ def gpu_node_is_gone():
 
 
 assert h.eventually(gpu_node_is_gone, 120)
-assert not h.eventually(lambda: gpu_node_is_gone() and ray.wait([blocked], timeout=0)[0], 7)
+assert not h.eventually(lambda: gpu_node_is_gone() and ray.wait([blocked], timeout=0)[0], 13)
 ray.kill(holder)
 ray.get(blocked)
