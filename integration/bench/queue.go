@@ -61,19 +61,19 @@ func (q *queue) measureIdleness(ctx context.Context) error {
 
 // advance removes a group, and times the wait for whichever takes its place. The
 // server chooses that one, and stock Ray serves few waits at once, so the nodes
-// are watched for the commit and only that group is waited for.
+// are watched for the prepare and only that group is waited for.
 func (q *queue) advance(ctx context.Context) (time.Duration, error) {
 	if err := sleep(ctx, q.nextPause()); err != nil {
 		return 0, err
 	}
-	commits := q.fleet.Inject(raylet.Fault{Call: raylet.Commit, Effect: raylet.Delay, After: true}) // of no length: it only watches
-	defer commits.Heal()
+	prepares := q.fleet.Inject(raylet.Fault{Call: raylet.Prepare, Effect: raylet.Delay, After: true}) // of no length: it only watches
+	defer prepares.Heal()
 	c, oldest := q.clients[0], q.running[0]
 	start := time.Now()
 	if err := c.Group(oldest).Remove(ctx); err != nil {
 		return 0, err
 	}
-	next, err := q.awaitNewcomer(ctx, commits)
+	next, err := q.awaitNewcomer(ctx, prepares)
 	if err != nil {
 		return 0, err
 	}
@@ -94,11 +94,11 @@ func (q *queue) nextPause() time.Duration {
 	return time.Duration(q.offset * float64(min(time.Second, q.plan.Duration)))
 }
 
-// awaitNewcomer looks at the nodes after each commit, since one may be a repeat.
-func (q *queue) awaitNewcomer(ctx context.Context, commits *raylet.Injection) (id.Group, error) {
+// awaitNewcomer looks at the nodes after each prepare, since one may be refused.
+func (q *queue) awaitNewcomer(ctx context.Context, prepares *raylet.Injection) (id.Group, error) {
 	for {
 		select {
-		case <-commits.Strikes():
+		case <-prepares.Strikes():
 		case <-ctx.Done():
 			return "", ctx.Err()
 		}
@@ -111,7 +111,7 @@ func (q *queue) awaitNewcomer(ctx context.Context, commits *raylet.Injection) (i
 func (q *queue) newcomer() id.Group {
 	for _, n := range q.fleet.Nodes() {
 		for _, bundle := range n.Inventory().Bundles {
-			if bundle.Committed && !slices.Contains(q.running, bundle.ID.Group) && q.kept.live.Groups[bundle.ID.Group] {
+			if !slices.Contains(q.running, bundle.ID.Group) && q.kept.live.Groups[bundle.ID.Group] {
 				return bundle.ID.Group
 			}
 		}
