@@ -4,7 +4,8 @@
 // byte. So each reader is written to once a period, which grows with the number of
 // readers, and gets only each node's newest view. Readers take their turns evenly
 // through the period, so that relaying never crowds out other work; one whose turn
-// found no news gets the next at once. A view is encoded once, and readers that are
+// found no news gets the next at once, and one who was sent much sits out a turn or two.
+// A view is encoded once, and readers that are
 // equally far behind share one buffer.
 package relay
 
@@ -21,10 +22,13 @@ import (
 )
 
 const (
-	periodPerReader = 200 * time.Microsecond
+	periodPerReader = 160 * time.Microsecond
 	maxPeriod       = 2 * time.Second
 	// turns is how many rounds a period has. Views become visible by rounds.
 	turns = 16
+	// A reader sits out a turn for each busyPeriod messages that a period brings, up to
+	// mostSkipped, so that a cluster in which every node changes leaves time for placing.
+	busyPeriod, mostSkipped = 32, 2
 
 	maxHold, holdCheck = time.Second, 10 * time.Millisecond
 )
@@ -180,7 +184,8 @@ func (r *Relay) beginRound() {
 func (r *Relay) Feed(ctx context.Context, reader id.Node, send func(*transport.Raw) error) error {
 	turn := r.join()
 	defer r.leave()
-	var had serial
+	var had, hadAtRest serial
+	periods := 1 // that the last rest took
 	for ctx.Err() == nil {
 		r.mu.Lock()
 		news, next, period := r.batchAfter(had), r.nextRound, r.period()
@@ -193,8 +198,11 @@ func (r *Relay) Feed(ctx context.Context, reader id.Node, send func(*transport.R
 		}
 		switch {
 		case more:
-		case len(pieces) > 0: // a plain sleep, as it is short and much cheaper than a select
-			time.Sleep(period - (time.Since(r.started)+period*time.Duration(turn)/turns)%period)
+		case len(pieces) > 0:
+			periods, hadAtRest = 1+min(int(had-hadAtRest)/periods/busyPeriod, mostSkipped), had
+			sinceTurn := (time.Since(r.started) + period*time.Duration(turn)/turns) % period
+			// A plain sleep, as it is short and much cheaper than a select.
+			time.Sleep(min(time.Duration(periods)*period, maxPeriod) - sinceTurn)
 		default:
 			select {
 			case <-next:

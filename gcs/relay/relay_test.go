@@ -131,3 +131,25 @@ func TestAHoldEndsOnReleaseOrInTime(t *testing.T) {
 		}
 	})
 }
+
+func TestAReaderSitsOutTurnsWhileManyViewsChange(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := New()
+		batches := feed(t, r, "reader")
+		pauseAfter := func(changed int, version int64) time.Duration {
+			time.Sleep(time.Second)
+			for n := range changed {
+				r.Admit(id.Node(fmt.Sprint(n)))
+				publish(r, fmt.Sprint(n), version)
+			}
+			<-batches
+			start := time.Now()
+			publish(r, "0", version+1)
+			<-batches
+			return time.Since(start)
+		}
+		if calm, busy := pauseAfter(2, 0), pauseAfter(10*busyPeriod, 2); calm > periodPerReader || busy <= mostSkipped*periodPerReader {
+			t.Errorf("the pause is %s after few views, and %s after many", calm, busy)
+		}
+	})
+}
