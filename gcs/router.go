@@ -25,6 +25,10 @@ import (
 	"github.com/raysched/raysched/proto/transport"
 )
 
+// streamWorkers stand by for calls, which spares each the growing of a new stack. Calls
+// that find them all busy, as with nodes' long polls, get goroutines of their own.
+const streamWorkers = 256
+
 // router hands each call to the leader of the moment, here or elsewhere. The gRPC
 // server outlives leaders, so it knows the services only by their descriptions.
 type router struct {
@@ -121,7 +125,7 @@ func (r *router) ready() bool {
 }
 
 func (r *router) newServer(security transport.Security) *grpc.Server {
-	server := security.NewServer(grpc.WaitForHandlers(true))
+	server := security.NewServer(grpc.WaitForHandlers(true), grpc.NumStreamWorkers(streamWorkers))
 	for description := range r.current.Load().term.services {
 		server.RegisterService(r.wrap(description), nil)
 	}

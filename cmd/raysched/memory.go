@@ -13,7 +13,7 @@ const (
 	// headroom lets a small heap grow by this much between collections. With Go's
 	// default, a process with little state would collect hundreds of times a second
 	// under load. The bytes are never touched, so they take no memory themselves.
-	headroom = 48 << 20
+	headroom = 32 << 20
 	// A large heap may grow by half between collections, where Go would let it double.
 	largeHeap                = 768 << 20
 	usualGrowth, largeGrowth = 100, 50 // percent

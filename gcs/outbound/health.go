@@ -3,8 +3,6 @@ package outbound
 import (
 	"context"
 	"errors"
-	"fmt"
-	"math/rand/v2"
 	"strings"
 	"syscall"
 	"time"
@@ -31,58 +29,6 @@ func DefaultHealth() Health {
 	return Health{Period: 3 * time.Second, Timeout: 10 * time.Second, Failures: 5}
 }
 
-// Watcher hears what watching a node finds.
-type Watcher struct {
-	// Interval returns the time until the next look at a healthy node.
-	Interval func() time.Duration
-	// Load gets the node's queued demand.
-	Load      func(*raypb.ResourcesData)
-	Reachable func(bool)
-	// Dead ends the watch if it returns true, and else the count starts again.
-	Dead func(cause error) bool
-}
-
-// Watch polls the node's demand for as long as it lives. An answer is proof of
-// life; only without one is the node's health service asked, which answers even
-// when the raylet's main thread is busy.
-func (r *Raylet) Watch(health Health, w Watcher) {
-	r.caller.Go(func() {
-		timer := time.NewTimer(rand.N(w.Interval()) + time.Millisecond)
-		defer timer.Stop()
-		for failures := 0; ; {
-			probe := r.probe
-			if failures > 0 {
-				probe = nil // hurrying the checks would shorten the node's time to recover
-			}
-			select {
-			case <-timer.C:
-			case <-probe:
-			case <-r.ctx.Done():
-				return
-			}
-			err := r.look(health, failures == 0, w.Load)
-			if r.ctx.Err() != nil {
-				return
-			}
-			if (err == nil) != (failures == 0) {
-				w.Reachable(err == nil)
-			}
-			if err == nil {
-				failures = 0
-				timer.Reset(w.Interval())
-				continue
-			}
-			if failures++; failures >= health.Failures {
-				if w.Dead(fmt.Errorf("its health check failed %d times in a row, last with: %s", failures, status.Convert(err).Message())) {
-					return
-				}
-				failures = 1
-			}
-			timer.Reset(health.pauseAfter(err))
-		}
-	})
-}
-
 // pauseAfter returns the time until the next check. A host that answers but has no
 // such raylet leaves little room for a passing fault, so it is given less.
 func (h Health) pauseAfter(err error) time.Duration {
@@ -90,14 +36,6 @@ func (h Health) pauseAfter(err error) time.Duration {
 		return h.Period / 4
 	}
 	return h.Period
-}
-
-// LookNow brings the next look forward.
-func (r *Raylet) LookNow() {
-	select {
-	case r.probe <- struct{}{}:
-	default:
-	}
 }
 
 var errOtherNode = errors.New("another raylet answers at the node's address")

@@ -30,7 +30,7 @@ type Raylet struct {
 
 	prepares, commits batcher
 	cancels           chan struct{} // a semaphore
-	probe             chan struct{}
+	watch             watch
 }
 
 func hostPort(host string, port int32) string { return net.JoinHostPort(host, strconv.Itoa(int(port))) }
@@ -43,7 +43,7 @@ func (c *Caller) Raylet(info *raypb.GcsNodeInfo, doubt func()) (*Raylet, error) 
 	}
 	r := &Raylet{
 		caller: c, id: id.Node(info.NodeId), conn: conn, client: raypb.NewNodeManagerServiceClient(conn), doubt: doubt,
-		cancels: make(chan struct{}, maxCancels), probe: make(chan struct{}, 1),
+		cancels: make(chan struct{}, maxCancels),
 	}
 	r.ctx, r.close = context.WithCancel(c.ctx)
 	context.AfterFunc(r.ctx, func() { _ = conn.Close() })
