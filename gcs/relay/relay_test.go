@@ -153,3 +153,18 @@ func TestAReaderSitsOutTurnsWhileManyViewsChange(t *testing.T) {
 		}
 	})
 }
+
+func TestNoNodeGetsItsOwnMessagesWhateverTheirSizes(t *testing.T) {
+	for sizes := range 1 << 4 {
+		synctest.Test(t, func(t *testing.T) {
+			r := admitting("a", "b")
+			for i, from := range []source{{"a", kinds[0]}, {"b", kinds[1]}, {"a", kinds[1]}, {"b", kinds[0]}} {
+				body := make([]byte, sizes>>i&1*smallMessage)
+				r.Publish(&syncerpb.RaySyncMessage{NodeId: []byte(from.node), MessageType: from.kind, Version: int64(i), SyncMessage: body})
+			}
+			time.Sleep(time.Second)
+			expect(t, feed(t, r, "a"), "b@1", "b@3")
+			expect(t, feed(t, r, "b"), "a@0", "a@2")
+		})
+	}
+}
