@@ -13,7 +13,7 @@ from ray.util import placement_group, remove_placement_group
 
 import harness as h
 
-ACTORS = 40  # each is a Python process
+ACTORS = 200  # each is a Python process
 
 
 def median_ms(runs: int, work: Callable[[], object]) -> float:
