@@ -5,8 +5,7 @@
 // readers, and gets only each node's newest view. Readers take their turns evenly
 // through the period, so that relaying never crowds out other work; one whose turn
 // found no news gets the next at once, and one who was sent much sits out a turn or two.
-// A view is encoded once, and readers that are
-// equally far behind share one buffer.
+// A view is encoded once, and readers that are equally far behind share one buffer.
 package relay
 
 import (
@@ -100,6 +99,7 @@ func (r *Relay) Forget(node id.Node) {
 			delete(r.entries, e.source)
 		}
 	}
+	clear(r.batches)
 }
 
 // Publish takes a message, and reports whether it is the newest of an admitted

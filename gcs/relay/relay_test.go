@@ -72,10 +72,9 @@ func TestANewReaderGetsEveryLiveViewButItsOwn(t *testing.T) {
 			publish(r, node, 0)
 		}
 		time.Sleep(time.Second)
+		expect(t, feed(t, r, "a"), "b@0", "c@0", "dead@0")
 		r.Forget("dead")
-		publish(r, "c", 1)
-		time.Sleep(time.Second)
-		expect(t, feed(t, r, "b"), "a@0", "c@1")
+		expect(t, feed(t, r, "b"), "a@0", "c@0")
 	})
 }
 
@@ -138,10 +137,12 @@ func TestAReaderSitsOutTurnsWhileManyViewsChange(t *testing.T) {
 		batches := feed(t, r, "reader")
 		pauseAfter := func(changed int, version int64) time.Duration {
 			time.Sleep(time.Second)
+			release := r.Hold() // so that all come in one round
 			for n := range changed {
 				r.Admit(id.Node(fmt.Sprint(n)))
 				publish(r, fmt.Sprint(n), version)
 			}
+			release()
 			<-batches
 			start := time.Now()
 			publish(r, "0", version+1)
