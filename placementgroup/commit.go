@@ -97,7 +97,7 @@ func (r *Reservation) NodeLost(node id.Node) Actions {
 	failed := false
 	for leg := range r.Legs() {
 		if leg.Node == node {
-			failed = failed || leg.Phase < Committing
+			failed, r.decided = failed || leg.Phase < Committing, r.decided || leg.MayBeInUse()
 			r.free(leg, &a)
 		}
 	}

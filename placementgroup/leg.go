@@ -47,6 +47,11 @@ type Leg struct {
 	inherited bool
 }
 
+// MayBeInUse reports whether the group's user may have been told that the leg is there.
+func (l *Leg) MayBeInUse() bool {
+	return l.Phase != Cancelling && (l.Phase >= Committing || l.inherited)
+}
+
 // mayHaveWorkers reports whether rolling the leg back could kill some.
 func (l *Leg) mayHaveWorkers() bool { return l.beside || l.inherited }
 

@@ -165,6 +165,11 @@ func TestReservation(t *testing.T) {
 			begin c:012 -> RESCHEDULING prepare c
 			done a      -> RESCHEDULING
 			restore     -> RESCHEDULING cancel b, prepare c alone`,
+		"a sole leg that may be committed is repaired if its node dies": `
+			begin a:012 -> PENDING prepare a
+			done a      -> PREPARED commit a
+			restore     -> PENDING prepare a alone
+			lose a      -> RESCHEDULING needs nodes`,
 		"a sole leg that may be committed is never rolled back": `
 			begin a:012 -> PENDING prepare a
 			done a      -> PREPARED commit a

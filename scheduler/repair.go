@@ -6,7 +6,6 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/raysched/raysched/placementgroup"
 	"github.com/raysched/raysched/resources"
 	"github.com/raysched/raysched/resources/id"
 )
@@ -14,7 +13,7 @@ import (
 func (s *Scheduler) groupLostNode(g *group, n *node) {
 	var lost []int
 	for leg := range g.reservation.Legs() {
-		if leg.Node == n.ID && (leg.Phase == placementgroup.Committing || leg.Phase == placementgroup.Committed) {
+		if leg.Node == n.ID && leg.MayBeInUse() {
 			for _, h := range leg.Holdings {
 				lost = append(lost, h.Bundle)
 			}

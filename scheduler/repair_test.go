@@ -43,6 +43,15 @@ func TestRepairGoesBeforeTheQueue(t *testing.T) {
 	c.expectNotice("job", "group trial is whole again, after 1s")
 }
 
+func TestGroupThatTheLastLeaderMayHaveCommittedIsRepaired(t *testing.T) {
+	c := newCluster(t, "a CPU:1")
+	catch[scheduler.BundleCall](c)
+	c.group("g", "CPU:1")
+	c.restart()
+	c.kill("a")
+	c.expectNotice("job", "group g lost bundle 0 (1 CPU) when node a died")
+}
+
 func TestNoticeOfManyLostBundlesIsShort(t *testing.T) {
 	c := newCluster(t, "a CPU:10")
 	c.group("g", strings.Repeat("CPU:1 | ", 9)+"CPU:1")
