@@ -118,10 +118,14 @@ func (f *faults) add(fault Fault) *Injection {
 	return i
 }
 
-func (f *faults) match(call Call) *Injection {
+// match takes spared for a call that cannot be refused.
+func (f *faults) match(call Call, spared bool) *Injection {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	for _, i := range f.active {
+		if spared && i.fault.Effect == Refuse && !i.fault.After {
+			continue
+		}
 		if (i.fault.Call == AnyCall || i.fault.Call == call) && (i.fault.Times == 0 || i.hits < i.fault.Times) {
 			i.hits++
 			return i
@@ -133,9 +137,11 @@ func (f *faults) match(call Call) *Injection {
 // misbehave is the interceptor of a node that may have a fault.
 func (n *Node) misbehave(ctx context.Context, request any, info *grpc.UnaryServerInfo, handle grpc.UnaryHandler) (any, error) {
 	call := Call(info.FullMethod)
-	i := n.faults.match(call)
+	// To refuse a prepare is to say that the node holds none of its bundles.
+	spared := call == Prepare && n.holdsAny(request.(*raypb.PrepareBundleResourcesRequest).BundleSpecs)
+	i := n.faults.match(call, spared)
 	if i == nil {
-		i = n.fleet.faults.match(call)
+		i = n.fleet.faults.match(call, spared)
 	}
 	switch {
 	case i == nil:
@@ -147,9 +153,6 @@ func (n *Node) misbehave(ctx context.Context, request any, info *grpc.UnaryServe
 		}
 		return reply, err
 	case i.fault.Effect == Refuse && call == Prepare:
-		if n.holdsAny(request.(*raypb.PrepareBundleResourcesRequest).BundleSpecs) {
-			return handle(ctx, request) // a refusal says that the node holds none
-		}
 		i.strike()
 		return &raypb.PrepareBundleResourcesReply{}, nil
 	case i.fault.Effect == Refuse && call == Lease:
