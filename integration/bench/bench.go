@@ -112,5 +112,5 @@ func (p Plan) compare(ctx context.Context, workload Workload) (Comparison, error
 			runs[i] = append(runs[i], t.result)
 		}
 	}
-	return newComparison(workload, servers, runs), nil
+	return newComparison(workload, servers, runs, p.Rate > 0), nil
 }

@@ -127,11 +127,13 @@ func TestAuditFindsLeaksAndLosses(t *testing.T) {
 func TestComparisonTakesMedians(t *testing.T) {
 	servers := []Server{{Name: RayschedName}, {Name: StockName}}
 	compare := func(ours, stock []Result) float64 {
-		return newComparison(Workload{}, servers, [][]Result{ours, stock}).Speedup
+		return newComparison(Workload{}, servers, [][]Result{ours, stock}, false).Speedup
 	}
+	paced := [][]Result{{{Rate: 100, LatencyMs: Percentiles{P50: 1}}}, {{Rate: 100, LatencyMs: Percentiles{P50: 3}}}}
 	sooner := func(ms float64) []Result { return []Result{{ByLatency: true, LatencyMs: Percentiles{P50: ms}}} }
 	for want, got := range map[float64]float64{
 		4:  compare([]Result{{Rate: 900}, {Rate: 10}, {Rate: 80}}, []Result{{Rate: 10}, {Rate: 30}}),
+		3:  newComparison(Workload{}, servers, paced, true).Speedup,
 		50: compare(sooner(2), sooner(100)),
 		0:  compare([]Result{{Rate: 80}}, []Result{{Rate: 10, Failure: "stalled"}}),
 	} {

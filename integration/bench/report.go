@@ -101,7 +101,7 @@ func (r Report) Sound() bool {
 	return true
 }
 
-func newComparison(workload Workload, servers []Server, runs [][]Result) Comparison {
+func newComparison(workload Workload, servers []Server, runs [][]Result, paced bool) Comparison {
 	c := Comparison{Name: workload.Name, About: workload.About, Size: workload.Size}
 	if c.Size.Bundles > 1 {
 		c.Strategy = c.Size.Strategy.String()
@@ -112,7 +112,10 @@ func newComparison(workload Workload, servers []Server, runs [][]Result) Compari
 		c.Servers = append(c.Servers, Summary{server.Name, medians[server.Name], runs[i]})
 	}
 	if ours, stock := medians[RayschedName], medians[StockName]; ours.Failure == "" && stock.Failure == "" {
-		c.Speedup = cmp.Or(ratio(ours.Rate, stock.Rate), ratio(stock.LatencyMs.P50, ours.LatencyMs.P50))
+		c.Speedup = ratio(ours.Rate, stock.Rate)
+		if paced || ours.ByLatency { // servers that keep up with a pace have the same rate
+			c.Speedup = ratio(stock.LatencyMs.P50, ours.LatencyMs.P50)
+		}
 		c.MemoryRatio = ratio(ours.PeakMemoryBytes, stock.PeakMemoryBytes)
 	}
 	return c
