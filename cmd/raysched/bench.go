@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"runtime/debug"
 	"slices"
 	"strings"
 	"text/tabwriter"
@@ -19,12 +18,6 @@ import (
 	"github.com/raysched/raysched/integration/bench"
 	"github.com/raysched/raysched/proto/transport"
 	"github.com/raysched/raysched/resources"
-)
-
-// The load spends memory to save CPU, which it shares with the server.
-const (
-	loadGCPercent   = 400
-	loadMemoryLimit = 6 << 30
 )
 
 type benchFlags struct {
@@ -92,7 +85,7 @@ func listWorkloads() string {
 }
 
 func (f *benchFlags) run(command *cobra.Command, names []string) (err error) {
-	go tuneCollector(command.Context())
+	go tuneCollector(command.Context(), loadGrowth)
 	plan := f.plan
 	if plan.Servers, err = f.servers(command.Context(), command.ErrOrStderr()); err != nil {
 		return err
@@ -102,10 +95,6 @@ func (f *benchFlags) run(command *cobra.Command, names []string) (err error) {
 	}
 	if plan.Security, err = transport.FromEnvironment(); err != nil {
 		return err
-	}
-	if os.Getenv("GOGC") == "" && os.Getenv("GOMEMLIMIT") == "" {
-		debug.SetMemoryLimit(loadMemoryLimit)
-		debug.SetGCPercent(loadGCPercent)
 	}
 	showStatus := func(string) {}
 	if isatty.IsTerminal(os.Stderr.Fd()) {

@@ -17,29 +17,32 @@ const (
 	// A large heap may grow by half between collections, where Go would let it double.
 	largeHeap                = 768 << 20
 	usualGrowth, largeGrowth = 100, 50 // percent
+	// A benchmark's load spends memory to save the CPU that it shares with the server.
+	loadGrowth = 400
 )
 
-// tuneCollector does so for a busy process until ctx ends, unless the user has.
-func tuneCollector(ctx context.Context) {
+// tuneCollector sets by how many percent the heap may grow between collections, until
+// ctx ends. It leaves that to a user who has set GOGC or GOMEMLIMIT.
+func tuneCollector(ctx context.Context, smallGrowth int) {
 	if os.Getenv("GOGC") != "" || os.Getenv("GOMEMLIMIT") != "" {
 		return
 	}
 	ballast := make([]byte, headroom)
 	defer runtime.KeepAlive(ballast)
 	live := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
-	for growth, tick := usualGrowth, time.Tick(time.Second); ; {
-		select {
-		case <-tick:
-		case <-ctx.Done():
-			return
-		}
-		wanted := usualGrowth
+	for growth, tick := 0, time.Tick(time.Second); ; {
+		wanted := smallGrowth
 		if metrics.Read(live); live[0].Value.Uint64() >= largeHeap {
 			wanted = largeGrowth
 		}
 		if wanted != growth { // as setting it stops the world
 			growth = wanted
 			debug.SetGCPercent(growth)
+		}
+		select {
+		case <-tick:
+		case <-ctx.Done():
+			return
 		}
 	}
 }

@@ -163,7 +163,7 @@ func defaultDataDir(port string) (string, error) {
 }
 
 func serve(ctx context.Context, config gcs.Config) error {
-	go tuneCollector(ctx)
+	go tuneCollector(ctx, usualGrowth)
 	daemon, err := gcs.Start(config)
 	if err != nil {
 		return err

@@ -50,7 +50,7 @@ does not run and no expectation names its state.`,
   raysched sim pods.csv --cluster nodes.csv --fill 130`,
 		Args: cobra.ExactArgs(1),
 		RunE: func(command *cobra.Command, args []string) error {
-			go tuneCollector(command.Context())
+			go tuneCollector(command.Context(), usualGrowth)
 			return flags.simulate(command.Context(), command.OutOrStdout(), args[0])
 		},
 	}
