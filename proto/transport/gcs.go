@@ -14,9 +14,6 @@ import (
 	"google.golang.org/grpc/status"
 )
 
-// ClusterIDHeader carries, in hex, the cluster that a caller believes it is in.
-const ClusterIDHeader = "ray_cluster_id"
-
 const retryPause = 50 * time.Millisecond
 
 // DialGCS returns a client that treats a GCS as Ray's own processes do. It stays

@@ -16,7 +16,6 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/credentials"
 	"google.golang.org/grpc/credentials/insecure"
-	"google.golang.org/grpc/metadata"
 	"google.golang.org/grpc/status"
 	"google.golang.org/grpc/tap"
 )
@@ -146,24 +145,4 @@ func (s Security) checkToken(ctx context.Context, call *tap.Info) (context.Conte
 	}
 	return ctx, status.Error(codes.Unauthenticated,
 		"InvalidAuthToken: the token is missing or wrong; set RAY_AUTH_MODE=token and RAY_AUTH_TOKEN as on the cluster")
-}
-
-// Header returns one header of an incoming call, or "".
-func Header(ctx context.Context, key string) string {
-	return first(metadata.ValueFromIncomingContext(ctx, key))
-}
-
-// AuthorityHeader carries, on a forwarded call, the address that its caller dialled.
-const AuthorityHeader = "raysched-authority"
-
-// Authority returns the host and port that the caller of an incoming call dialled.
-func Authority(ctx context.Context) string {
-	return cmp.Or(Header(ctx, AuthorityHeader), Header(ctx, ":authority"))
-}
-
-func first(values []string) string {
-	if len(values) == 0 {
-		return ""
-	}
-	return values[0]
 }
