@@ -3,8 +3,9 @@
 // One goroutine, the loop, owns the scheduler. It takes whatever events have
 // arrived, lets the scheduler step, and hands the step's rows to the journal as one
 // batch. All else that the step asks for (calls to raylets, messages to
-// subscribers, answers to clients) waits until that batch is durable. The loop
-// itself waits for nothing, so many steps are in flight at once.
+// subscribers, answers to clients) waits until that batch is durable, unless the next
+// leader would do the same from what is stored already. The loop itself waits for
+// nothing, so many steps are in flight at once.
 //
 // Nothing outlives the term. The next leader, here or elsewhere, starts from the
 // store alone.

@@ -5,9 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"net"
 	"slices"
-	"strconv"
 	"sync/atomic"
 	"time"
 
@@ -51,15 +49,11 @@ type node struct {
 	demand  nodeDemand
 }
 
-func addressOf(info *raypb.GcsNodeInfo) string {
-	return net.JoinHostPort(info.NodeManagerAddress, strconv.Itoa(int(info.NodeManagerPort)))
-}
-
 // RegisterNode admits a node. One that has been declared dead stays dead.
 func (l *Leader) RegisterNode(ctx context.Context, info *raypb.GcsNodeInfo) error {
 	record, err := records.Node(info)
 	if err == nil && (info.NodeManagerAddress == "" || info.NodeManagerPort <= 0 || info.NodeManagerPort > 65535) {
-		err = fmt.Errorf("%q is not an address for the node's raylet", addressOf(info))
+		err = fmt.Errorf("%q is not an address for the node's raylet", outbound.RayletAddress(info))
 	}
 	if err == nil && info.State != raypb.GcsNodeInfo_ALIVE {
 		err = errors.New("a node must be alive to register")
@@ -71,7 +65,7 @@ func (l *Leader) RegisterNode(ctx context.Context, info *raypb.GcsNodeInfo) erro
 		if l.nodes.live[record.ID] != nil || slices.Contains(l.nodes.dead, record.ID) {
 			return nil
 		}
-		if old := l.nodes.byAddress[addressOf(info)]; old != nil {
+		if old := l.nodes.byAddress[outbound.RayletAddress(info)]; old != nil {
 			l.removeNode(old, unexpectedDeath("another raylet has taken its address"))
 		}
 		if info.IsHeadNode {
@@ -106,7 +100,7 @@ func (l *Leader) connectNode(row *logpb.Node) (*node, error) {
 	if n.raylet, err = l.caller.Raylet(row.Info, func() { l.post(func() { l.core.DoubtNode(n.id) }) }); err != nil {
 		return nil, err
 	}
-	l.nodes.live[n.id], l.nodes.byAddress[addressOf(row.Info)] = n, n
+	l.nodes.live[n.id], l.nodes.byAddress[outbound.RayletAddress(row.Info)] = n, n
 	l.Relay.Admit(n.id)
 	n.raylet.Watch(l.config.Health, outbound.Watcher{
 		Interval:  func() time.Duration { return l.pollInterval(n) },
@@ -114,7 +108,7 @@ func (l *Leader) connectNode(row *logpb.Node) (*node, error) {
 		Reachable: func(reachable bool) { l.post(func() { l.core.SetReachable(n.id, reachable) }) },
 		Dead: func(cause error) bool {
 			if l.config.OthersReach(l.ctx, n.id) {
-				l.config.Logger.Warn("only other replicas can reach a node, so it gets no new work", "node", addressOf(row.Info), "cause", cause)
+				l.config.Logger.Warn("only other replicas can reach a node, so it gets no new work", "node", outbound.RayletAddress(row.Info), "cause", cause)
 				return false
 			}
 			l.post(func() { l.removeNode(n, n.deathBy(cause)) })
@@ -172,7 +166,7 @@ func (l *Leader) removeNode(n *node, death *raypb.NodeDeathInfo) {
 	info.State, info.DeathInfo, info.EndTimeMs = raypb.GcsNodeInfo_DEAD, death, uint64(l.now.UnixMilli())
 	l.saveNode(&logpb.Node{Info: info})
 	delete(l.nodes.live, n.id)
-	delete(l.nodes.byAddress, addressOf(info))
+	delete(l.nodes.byAddress, outbound.RayletAddress(info))
 	delete(l.nodes.demanding, n)
 	l.setReaches(n, "")
 	if len(l.nodes.live) == 0 {

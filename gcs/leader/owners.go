@@ -16,7 +16,7 @@ const (
 	// maxOwnerCalls is how many living actors one owner is asked about. These calls
 	// also tell of an owner that has vanished.
 	maxOwnerCalls = 64
-	// registrationPatience is how far a report may be ahead of its actor's registration.
+	// registrationPatience is how far, at least, a report may be ahead of its actor's registration.
 	registrationPatience = 30 * time.Second
 )
 
@@ -60,7 +60,7 @@ func (l *Leader) ActorOutOfScope(ctx context.Context, actorID id.Actor, revivals
 			l.core.ActorOutOfScope(actorID, revivals)
 			return nil
 		})
-		if err != nil || known || 2*pause > registrationPatience {
+		if err != nil || known || pause > registrationPatience {
 			return err
 		}
 		select {

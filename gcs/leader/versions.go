@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/raysched/raysched/gcs/outbound"
 	"github.com/raysched/raysched/gcs/release"
 	"github.com/raysched/raysched/gcs/store"
 )
@@ -88,7 +89,7 @@ func (l *Leader) heardVersions(n *node, found release.Versions, unknown error) {
 	}
 	if unknown != nil {
 		l.config.Logger.Warn("a node's metrics do not show its versions; to have them checked, pass --ray-version and --python-version",
-			"node", addressOf(n.row.Info))
+			"node", outbound.RayletAddress(n.row.Info))
 		return
 	}
 	refusal, first := found.Check(), l.versions == release.Versions{}
@@ -107,7 +108,7 @@ func (l *Leader) heardVersions(n *node, found release.Versions, unknown error) {
 // only through a living node can a driver hear why.
 func (l *Leader) turnAway(n *node, found release.Versions, refusal error) {
 	l.putPair(metadataNamespace, metadataKey, string(mustJSON(release.Versions{Ray: release.First, Python: found.Python})))
-	text := fmt.Sprintf("the node at %s will be removed: %v", addressOf(n.row.Info), refusal)
+	text := fmt.Sprintf("the node at %s will be removed: %v", outbound.RayletAddress(n.row.Info), refusal)
 	l.then(func() { l.tell(TopicFailure, nil, text) })
 	time.AfterFunc(versionPatience, func() { l.post(func() { l.removeNode(n, unexpectedDeath(refusal.Error())) }) })
 }

@@ -95,7 +95,11 @@ func (r *Raylet) prepare(calls []BundleCall) {
 	switch {
 	case err != nil:
 		r.LookNow()
-		_ = sleep(r.ctx, firstRetry) // the answer may lead straight to another prepare
+		pause := firstRetry // as the answer may lead straight to another prepare
+		if calls[0].Alone { // which this one always does
+			pause = maxRetry
+		}
+		_ = sleep(r.ctx, pause)
 		r.answer(calls, placementgroup.Unknown)
 	case reply.Success:
 		r.answer(calls, placementgroup.Done)

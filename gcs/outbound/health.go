@@ -54,7 +54,7 @@ func (r *Raylet) look(health Health, healthy bool, report func(*raypb.ResourcesD
 
 // Check asks a node once, on a connection of its own, whether it is healthy.
 func Check(ctx context.Context, security transport.Security, info *raypb.GcsNodeInfo) error {
-	conn, err := security.Dial(hostPort(info.NodeManagerAddress, info.NodeManagerPort))
+	conn, err := security.Dial(RayletAddress(info))
 	if err != nil {
 		return err
 	}
@@ -71,7 +71,7 @@ func check(ctx context.Context, conn *grpc.ClientConn, node id.Node) error {
 }
 
 func (r *Raylet) load(timeout time.Duration) (*raypb.ResourcesData, error) {
-	ctx, cancel := context.WithTimeout(r.ctx, timeout)
+	ctx, cancel := within(r.ctx, timeout)
 	defer cancel()
 	reply, err := r.client.GetResourceLoad(ctx, &raypb.GetResourceLoadRequest{})
 	if err == nil && id.Node(reply.Resources.GetNodeId()) != r.id {

@@ -35,9 +35,14 @@ type Raylet struct {
 
 func hostPort(host string, port int32) string { return net.JoinHostPort(host, strconv.Itoa(int(port))) }
 
+// RayletAddress returns the host and port at which a node's raylet listens.
+func RayletAddress(info *raypb.GcsNodeInfo) string {
+	return hostPort(info.NodeManagerAddress, info.NodeManagerPort)
+}
+
 // Raylet returns a connection to a node, which is opened on first use.
 func (c *Caller) Raylet(info *raypb.GcsNodeInfo, doubt func()) (*Raylet, error) {
-	conn, err := c.security.Dial(hostPort(info.NodeManagerAddress, info.NodeManagerPort), grpc.WithWriteBufferSize(writeBuffer))
+	conn, err := c.security.Dial(RayletAddress(info), grpc.WithWriteBufferSize(writeBuffer))
 	if err != nil {
 		return nil, err
 	}
