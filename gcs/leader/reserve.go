@@ -34,11 +34,14 @@ func (l *Leader) drawOverflow() {
 
 // roomAt returns what a sink shows as free.
 func (l *Leader) roomAt(s *sink) map[string]float64 {
-	if s.row.Labels[overflowLabel] == "" || !l.config.Scheduler.Policy.ReserveGPUNodes {
-		return nil
+	cpus := s.row.Resources[resources.CPU]
+	switch {
+	case s.row.Labels[overflowLabel] != "" && l.config.Scheduler.Policy.ReserveGPUNodes:
+		return map[string]float64{resources.CPU: overflowSliver * cpus, resources.Memory: overflowSliver * s.row.Resources[resources.Memory]}
+	case hasRule(s.row.Labels) && cpus > 0:
+		// Among busy nodes, raylets prefer the least full. A sink that stands for minutes
+		// looks overdrawn, so that ordinary tasks wait at real nodes.
+		return map[string]float64{resources.CPU: -cpus}
 	}
-	return map[string]float64{
-		resources.CPU:    overflowSliver * s.row.Resources[resources.CPU],
-		resources.Memory: overflowSliver * s.row.Resources[resources.Memory],
-	}
+	return nil
 }

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/raysched/raysched/gcs/relay"
+	"github.com/raysched/raysched/proto/logpb"
 	"github.com/raysched/raysched/resources"
 )
 
@@ -25,6 +26,16 @@ func TestTheOverflowSinkFollowsTheAddressThatNodesUse(t *testing.T) {
 			if s.row.Address.NodeManagerAddress != host || l.roomAt(s)[resources.CPU] < 1 {
 				t.Errorf("nodes use %s, and the sink is %v with room for %v", host, s.row, l.roomAt(s))
 			}
+		}
+	}
+}
+
+func TestOnlyASinkThatStandsLooksFullerThanABusyNode(t *testing.T) {
+	l := &Leader{}
+	for key, want := range map[string]float64{resources.RulePrefix + "gpu": -2, "zone": 0} {
+		s := &sink{row: &logpb.Sink{Labels: resources.Labels{key: "false"}, Resources: map[string]float64{resources.CPU: 2}}}
+		if got := l.roomAt(s)[resources.CPU]; got != want {
+			t.Errorf("a sink for %s shows %g CPUs free, want %g", key, got, want)
 		}
 	}
 }
