@@ -14,9 +14,11 @@ from ray.util import placement_group, remove_placement_group
 import harness as h
 
 ACTORS = 200  # each is a Python process
+REST = 3  # seconds, in which workers that the last step asked for finish starting
 
 
 def median_ms(runs: int, work: Callable[[], object]) -> float:
+    time.sleep(REST)
     times = []
     for _ in range(runs):
         began = time.perf_counter()
@@ -48,12 +50,12 @@ def case() -> str:
     ray.get([task.remote() for task in tasks.values() for _ in range(100)])
 
     took = {
-        "one group": median_ms(500, lambda: cycle_groups(1)),
-        "100 groups": median_ms(10, lambda: cycle_groups(100)),
-        "2,000 tasks": median_ms(3, lambda: ray.get([h.where.remote() for _ in range(2000)])),
+        "one group": median_ms(2000, lambda: cycle_groups(1)),
+        "100 groups": median_ms(20, lambda: cycle_groups(100)),
+        "2,000 tasks": median_ms(5, lambda: ray.get([h.where.remote() for _ in range(2000)])),
     }
     for what, task in tasks.items():
-        took[what] = median_ms(200, lambda task=task: ray.get(task.remote()))
+        took[what] = median_ms(1000, lambda task=task: ray.get(task.remote()))
     took[f"{ACTORS} actors"] = median_ms(1, start_actors)
     return "; ".join(f"{what}: {ms:.1f} ms" for what, ms in took.items())
 
