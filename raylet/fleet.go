@@ -131,6 +131,9 @@ func clusterID(ctx context.Context, config Config) (string, error) {
 // Add joins count more nodes of a type, numbered on from its last. When it
 // returns they are registered and subscribed, and their first views are on the way.
 func (f *Fleet) Add(ctx context.Context, nodeType resources.NodeType, count int) ([]*Node, error) {
+	if err := f.config.checkOpenFiles(len(f.Nodes()) + max(count, 0)); err != nil {
+		return nil, err
+	}
 	var nodes []*Node
 	joins, joinCtx := errgroup.WithContext(ctx)
 	joins.SetLimit(joinsAtOnce)

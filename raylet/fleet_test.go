@@ -105,6 +105,13 @@ func TestViewsReachReadersAndAreTimed(t *testing.T) {
 	}
 }
 
+func TestMoreNodesThanOpenFilesAreRefused(t *testing.T) {
+	ctx, fleet, _ := startFleet(t, raylet.Config{})
+	if _, err := fleet.Add(ctx, small, 1<<40); err == nil || !strings.Contains(err.Error(), "open files") || len(fleet.Nodes()) != small.Count {
+		t.Errorf("got %v, and %d nodes", err, len(fleet.Nodes()))
+	}
+}
+
 func TestHealthIsByNodeID(t *testing.T) {
 	for name, share := range map[string]bool{"own sockets": false, "shared sockets": runtime.GOOS == "linux"} {
 		t.Run(name, func(t *testing.T) {

@@ -2,6 +2,8 @@ package raylet
 
 import (
 	"encoding/binary"
+	"fmt"
+	"math"
 	"net"
 	"net/netip"
 	"sync"
@@ -92,7 +94,35 @@ func (s *server) listen(n *Node) (stop func(), err error) {
 
 // NeedsSharedSockets reports whether a fleet would run out of open files.
 func NeedsSharedSockets(nodes int) bool {
-	const perNode, others = 3, 512
+	const others = 512
+	return Config{}.openFiles(nodes)+others > openFileLimit()
+}
+
+// checkOpenFiles refuses a fleet that cannot fit. Its nodes would join, and then
+// fail to accept calls, which looks like a slow GCS.
+func (c Config) checkOpenFiles(nodes int) error {
+	if needed, limit := c.openFiles(nodes), openFileLimit(); needed >= limit {
+		return fmt.Errorf("%d nodes need %d open files, and the limit is %d; raise it with ulimit -n", nodes, needed, limit)
+	}
+	return nil
+}
+
+// openFiles counts each node's listener, the GCS's connection to it, and its own to the GCS.
+func (c Config) openFiles(nodes int) uint64 {
+	if !c.ShareSockets {
+		return uint64(3 * nodes)
+	}
+	readers := nodes
+	if c.Readers > 0 {
+		readers = min(c.Readers, nodes)
+	}
+	return uint64(nodes + readers + (nodes-readers)/nodesPerSharedConn)
+}
+
+func openFileLimit() uint64 {
 	var limit syscall.Rlimit
-	return syscall.Getrlimit(syscall.RLIMIT_NOFILE, &limit) == nil && uint64(perNode*nodes+others) > limit.Cur
+	if syscall.Getrlimit(syscall.RLIMIT_NOFILE, &limit) != nil {
+		return math.MaxUint64
+	}
+	return limit.Cur
 }
