@@ -102,7 +102,7 @@ func NeedsSharedSockets(nodes int) bool {
 // fail to accept calls, which looks like a slow GCS.
 func (c Config) checkOpenFiles(nodes int) error {
 	if needed, limit := c.openFiles(nodes), openFileLimit(); needed >= limit {
-		return fmt.Errorf("%d nodes need %d open files, and the limit is %d; raise it with ulimit -n", nodes, needed, limit)
+		return fmt.Errorf("%d nodes need over %d open files, and the limit is %d; raise it with ulimit -n", nodes, needed, limit)
 	}
 	return nil
 }
