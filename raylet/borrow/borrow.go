@@ -92,8 +92,9 @@ func (l *Lender) Start(ctx context.Context, node *raylet.Node, lease *raypb.Leas
 	if len(reply.WorkerAddress.GetWorkerId()) == 0 {
 		return nil, errors.New(reply.SchedulingFailureMessage)
 	}
+	// The address keeps the lender's node id. A Ray process that has known one worker under
+	// two of them crashes when either node dies.
 	w := &worker{lender: l, node: node, lease: spec.LeaseId, actor: spec.ActorId, address: reply.WorkerAddress, pid: reply.WorkerPid}
-	w.address.NodeId = []byte(node.ID())
 	l.lent.Store(w.id(), w)
 	return w, nil
 }
