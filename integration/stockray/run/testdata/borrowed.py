@@ -75,6 +75,12 @@ def gpu_ids_are_the_synthetic_nodes():
     assert sorted(ray.get([h.gpus.remote() for h in holders])) == ["0", "0", "1", "1"]
 
 
+def a_worker_has_one_node_id():
+    holder = Holder.remote()
+    own = ray.get(holder.__ray_call__.remote(lambda _: ray.get_runtime_context().get_node_id()))
+    assert ray._private.state.actors(holder._actor_id.hex())["Address"]["NodeID"] == own
+
+
 def a_blocked_task_lends_its_cpus():
     assert ray.get(nest.remote(3)) == 3
 
@@ -130,6 +136,7 @@ ray.init()
 for check in (
     the_real_node_offers_nothing,
     gpu_ids_are_the_synthetic_nodes,
+    a_worker_has_one_node_id,
     a_blocked_task_lends_its_cpus,
     a_queued_task_follows_the_room,
     a_group_captures_children_and_takes_its_workers_along,
