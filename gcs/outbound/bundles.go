@@ -95,8 +95,10 @@ func (r *Raylet) prepare(calls []BundleCall) {
 	switch {
 	case err != nil:
 		r.LookNow()
-		pause := firstRetry // as the answer may lead straight to another prepare
-		if calls[0].Alone { // which this one always does
+		// The answer may lead straight to another prepare, and for an inherited leg it
+		// does until the node answers or dies.
+		pause := firstRetry
+		if calls[0].Alone {
 			pause = maxRetry
 		}
 		_ = sleep(r.ctx, pause)
